@@ -1,0 +1,50 @@
+"""Find the few features that tell classes apart in very wide data, and classify with them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from widesift.estimators.screen import FeatureScreen
+    from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
+    from widesift.io.model_file import load, save
+    from widesift.io.reading import read
+    from widesift.recipe.path import scoring_path
+    from widesift.scoring.scores import optimal_scores
+    from widesift.selection.assessment import assess
+
+__version__ = "0.1.0"
+__all__ = [
+    "FeatureScreen",
+    "SparseLDA",
+    "SparseLDACV",
+    "assess",
+    "load",
+    "optimal_scores",
+    "read",
+    "save",
+    "scoring_path",
+]
+
+# Names load on first use: scikit-learn and numba take a second to import, and `--help` needs neither.
+_HOMES = {
+    "FeatureScreen": "estimators.screen",
+    "SparseLDA": "estimators.sparse_lda",
+    "SparseLDACV": "estimators.sparse_lda",
+    "assess": "selection.assessment",
+    "load": "io.model_file",
+    "optimal_scores": "scoring.scores",
+    "read": "io.reading",
+    "save": "io.model_file",
+    "scoring_path": "recipe.path",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'widesift' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"widesift.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])
