@@ -1,0 +1,35 @@
+"""Write a file so that readers see the old content or the new, never a part."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces `path` when the block ends, or vanishes if the block raises."""
+    if Path(path).exists() and not Path(path).is_file():
+        # A device or a pipe must not be renamed over; a folder fails here under its own name.
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()  # write through a symbolic link
+    draft = target.with_name(f".widesift-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
