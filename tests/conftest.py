@@ -1,8 +1,13 @@
 """Fixtures for the whole suite."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
+
+from storage import KINDS
+
+pytest.register_assert_rewrite("oracles")
 
 
 @pytest.fixture(scope="session")
@@ -12,3 +17,9 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real data sets are not in ../shared")
     return folder
+
+
+@pytest.fixture(params=KINDS)
+def store(request, tmp_path):
+    """Runs a test once per storage kind: `store(X)` holds X, of small whole numbers, in that kind."""
+    return partial(KINDS[request.param], folder=tmp_path)

@@ -1,0 +1,94 @@
+"""The ways in which users hold the same numbers. Each takes a float64 array and a scratch folder."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+
+def strided(X, folder):
+    wide = np.full((2 * X.shape[0], 3 * X.shape[1]), 99.0)
+    view = wide[::-2, 1::3]
+    view[:] = X
+    return view
+
+
+def read_only(X, folder):
+    X = X.copy()
+    X.flags.writeable = False
+    return X
+
+
+def memory_mapped(X, folder):
+    path = folder / f"{len(list(folder.iterdir()))}.npy"
+    np.save(path, X)
+    return np.load(path, mmap_mode="r")
+
+
+def int64_indices(X, folder):
+    M = sparse.csr_array(X)
+    M.indices, M.indptr = M.indices.astype(np.int64), M.indptr.astype(np.int64)
+    return M
+
+
+def _compressed(kind, X, rows, columns, values):
+    """Build CSR or CSC from entries without SciPy's sorting and summing."""
+    major, minor, size = (rows, columns, X.shape[0]) if kind == "csr" else (columns, rows, X.shape[1])
+    shuffled = np.random.default_rng(0).permutation(len(values))
+    order = shuffled[np.argsort(major[shuffled], kind="stable")]
+    indptr = np.searchsorted(major[order], np.arange(size + 1))
+    build = sparse.csr_array if kind == "csr" else sparse.csc_array
+    return build((values[order], minor[order], indptr), shape=X.shape)
+
+
+def unsorted(kind):
+    def store(X, folder):
+        rows, columns = np.nonzero(X)
+        return _compressed(kind, X, rows, columns, X[rows, columns])
+
+    return store
+
+
+def duplicate_entries(kind):
+    def store(X, folder):
+        rows, columns = np.tile(np.nonzero(X), 2)
+        return _compressed(kind, X, rows, columns, X[rows, columns] / 2)
+
+    return store
+
+
+def stored_zeros(X, folder):
+    M = sparse.csc_array(np.where(np.random.default_rng(0).random(X.shape) < 0.5, 1.0, X != 0))
+    M.data = X[M.indices, np.repeat(np.arange(X.shape[1]), np.diff(M.indptr))]
+    return M
+
+
+KINDS = {
+    "float64": lambda X, folder: X.copy(),
+    "float32": lambda X, folder: X.astype(np.float32),
+    "int8": lambda X, folder: X.astype(np.int8),
+    "uint8": lambda X, folder: X.astype(np.uint8),
+    "object": lambda X, folder: X.astype(object),
+    "fortran": lambda X, folder: np.asfortranarray(X),
+    "strided": strided,
+    "read_only": read_only,
+    "memory_mapped": memory_mapped,
+    "frame": lambda X, folder: pd.DataFrame(X),
+    "csr_matrix": lambda X, folder: sparse.csr_matrix(X),
+    "csc_uint8": lambda X, folder: sparse.csc_array(X.astype(np.uint8)),
+    "coo": lambda X, folder: sparse.coo_array(X),
+    "int64_indices": int64_indices,
+    "csr_unsorted": unsorted("csr"),
+    "csc_unsorted": unsorted("csc"),
+    "csr_duplicates": duplicate_entries("csr"),
+    "csc_duplicates": duplicate_entries("csc"),
+    "stored_zeros": stored_zeros,
+}
+
+
+def contents(X):
+    """A copy of the stored arrays, in their stored order."""
+    if not sparse.issparse(X):
+        return [np.array(X)]
+    return [
+        getattr(X, part).copy() for part in ("data", "indices", "indptr", "row", "col") if hasattr(X, part)
+    ]
