@@ -1,0 +1,1 @@
+"""Benchmarks of widesift beside its peers. Run `python -m benchmarks --help` from the repository root."""

@@ -1,0 +1,25 @@
+"""The command line. A benchmark is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks import paths
+
+BENCHMARKS = {"paths": paths}
+
+
+def main() -> None:
+    """Run the benchmark named on the command line."""
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Time widesift and its peers.")
+    commands = parser.add_subparsers(dest="benchmark", required=True)
+    for name, module in BENCHMARKS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args()
+    # Idle BLAS threads of this process would spin on the cores that are being timed.
+    with threadpool_limits(1):
+        BENCHMARKS[args.benchmark].run(args)
+
+
+if __name__ == "__main__":
+    main()

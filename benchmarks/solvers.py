@@ -1,0 +1,57 @@
+"""The solver registry: how each adapter is started, and the tolerances that it is tried at."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.installing import python_with, rscript_with_glmnet
+
+ADAPTERS = Path(__file__).parent / "adapters"
+
+
+@dataclass(frozen=True)
+class Solver:
+    """An adapter, and its ladder of tolerances 10^-rung."""
+
+    name: str
+    command: Callable[[], list[str]]  # installs the solver if need be
+    # The loosest rung that was seen to reach the target gap. A run that is stopped there bounds the time
+    # at any tighter rung; starting tighter would overstate the bound.
+    first_rung: int
+    last_rung: int
+
+
+def r_adapter(script: str) -> list[str]:
+    """Return the command that runs an adapter written in R."""
+    return [rscript_with_glmnet(), str(ADAPTERS / script), str(ADAPTERS / "exchange.R")]
+
+
+def _python_adapter(module: str, requirement: str | None = None) -> list[str]:
+    python = python_with(requirement) if requirement else sys.executable
+    return [python, "-m", f"benchmarks.adapters.{module}"]
+
+
+WIDESIFT = Solver("widesift", lambda: _python_adapter("widesift_path"), 6, 6)
+PEERS = {
+    solver.name: solver
+    for solver in [
+        Solver("glmnet", lambda: r_adapter("glmnet_path.R"), 13, 20),
+        Solver("adelie", lambda: _python_adapter("adelie_path", "adelie==1.1.52"), 13, 20),
+        Solver("celer", lambda: _python_adapter("celer_path", "celer==0.7.4"), 7, 14),
+        Solver("scikit-learn", lambda: _python_adapter("sklearn_path"), 6, 10),
+    ]
+}
+
+
+def likely_fastest_first(
+    peers: list[Solver], *, tight: bool, n_classes: int, is_sparse: bool
+) -> list[Solver]:
+    """Order the peers so that the slow ones can be stopped early. The order changes no ratio."""
+    if is_sparse or (tight and n_classes == 2):
+        order = ["glmnet", "adelie", "celer", "scikit-learn"]
+    elif tight:
+        order = ["celer", "adelie", "glmnet", "scikit-learn"]
+    else:
+        order = ["adelie", "glmnet", "celer", "scikit-learn"]
+    return sorted(peers, key=lambda peer: order.index(peer.name))
