@@ -14,7 +14,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` when the block ends, or vanishes if the block raises."""
     if Path(path).exists() and not Path(path).is_file():
         # A device or a pipe must not be renamed over; a folder fails here under its own name.
-        with open(path, "wb") as stream:
+        with Path(path).open("wb") as stream:
             yield stream
         return
     target = Path(path).resolve()  # write through a symbolic link

@@ -1,0 +1,70 @@
+"""Tell the columns that name samples from those that describe them."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from widesift.io.cells import tidy
+from widesift.io.features import holds_numbers, to_categories
+from widesift.io.grid import Grid
+
+# Genes such as ID1, BID and MID1 must not match.
+_ID_NAME = re.compile(
+    r"(?i:(?:.*[ _.-])?id|idx|index|barcode|(?:sample|patient|subject|specimen)[ _.-]?(?:id|name|no|number)?)"
+    r"|.*[a-z]I[Dd]"
+)
+_PADDED = re.compile(r"0\d+")
+# A sample that was run twice does not turn the sample names into categories.
+_DISTINCT_SHARE = 0.95
+
+
+def is_identifier_name(name: str) -> bool:
+    """Whether a column's name says that it identifies something."""
+    return _ID_NAME.fullmatch(name) is not None
+
+
+def find_identifiers(grid: Grid, exempt: Collection[int]) -> list[int]:
+    """Return the columns that are identifiers or row counters, the best source of sample names first."""
+    n = len(grid.lines)
+    declared, distinct, counters = [], [], []
+    for j, cells in grid.texts.items():
+        if j in exempt:
+            continue
+        numeric = holds_numbers(cells, grid.decimal)
+        if (j == 0 and grid.has_row_names) or (
+            is_identifier_name(grid.names[j]) and not (numeric and any("." in c or "," in c for c in cells))
+        ):
+            declared.append(j)
+        elif numeric:
+            texts = [cell.strip() for cell in cells]
+            if len(set(texts)) == n and any(map(_PADDED.fullmatch, texts)) and all(map(str.isalnum, texts)):
+                distinct.append(j)
+            elif n >= 3 and any(
+                texts == list(map(str, range(a, a + n))) for a in (0, 1) if texts[0] == str(a)
+            ):
+                counters.append(j)
+        elif 2 * len(set(cells)) > n:
+            coded = to_categories(cells)
+            if len(coded.levels) >= _DISTINCT_SHARE * np.count_nonzero(coded.codes >= 0):
+                distinct.append(j)
+    if n >= 3:
+        for start in (0, 1):
+            maybe = np.flatnonzero((grid.numbers[0] == start) & (grid.numbers[-1] == start + n - 1))
+            counts = (grid.numbers[:, maybe] == np.arange(start, start + n)[:, None]).all(axis=0)
+            counters += [j for j in maybe[counts].tolist() if j not in exempt]
+
+    def rank(j: int) -> tuple[int, bool]:
+        names = sample_names(grid, j)
+        return -len(set(names) - {""}), names in (sample_names(grid, None), list(map(str, range(n))))
+
+    return sorted(declared + distinct + counters, key=rank)
+
+
+def sample_names(grid: Grid, column: int | None) -> list[str]:
+    """Return the cells of an identifier column, or with None the row numbers from 1."""
+    if column is None:
+        return [str(i + 1) for i in range(len(grid.lines))]
+    if column in grid.texts:
+        return [tidy(cell) for cell in grid.texts[column]]
+    return [f"{value:.0f}" for value in grid.numbers[:, column]]

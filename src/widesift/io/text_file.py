@@ -1,0 +1,50 @@
+"""Turn a file, compressed or not, into lines of text."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+
+def _unzip(packed: bytes) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise ValueError(f"it holds {len(names)} files, not one table")
+        return archive.read(names[0])
+
+
+_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
+    b"\x1f\x8b": gzip.decompress,
+    b"BZh": bz2.decompress,
+    b"\xfd7zXZ": lzma.decompress,
+    b"PK\x03\x04": _unzip,
+}
+_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+
+def read_lines(path: Path) -> list[str]:
+    """Return the lines of a text file, without their line ends."""
+    content = path.read_bytes()
+    for magic, unpack in _UNPACKERS.items():
+        if content.startswith(magic):
+            try:
+                content = unpack(content)
+            except _DAMAGE as error:
+                raise ValueError(
+                    f"{path.name} cannot be unpacked ({error}); copy it again, or save the table as CSV"
+                ) from None
+            break
+    match = from_bytes(content).best()
+    text = str(match)
+    if match is None or "\0" in text:
+        raise ValueError(f"{path.name} is not text, or is damaged by NUL bytes; save the table as CSV or TSV")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").split("\n")
