@@ -84,7 +84,7 @@ VARIANTS = {
     "R header and decimal commas": GERMAN.removeprefix("id;"),
     "joined files": CLEAN.replace("s3", HEADER + "\ns3"),
     "totals": CLEAN + "Total,11.25,1202.375,,\n",
-    "case of a category": CLEAN.replace(",red,B", ",red ,B").replace("class", "Class"),
+    "other case": CLEAN.replace(",red,B", ",red ,B").replace("class", "Class"),
 }
 
 
@@ -145,6 +145,13 @@ def test_an_ambiguous_number_needs_the_decimal_mark(read, separator, mark):
         read(content)
     assert read(content, decimal=mark).X["x"].iloc[0] == 1.25
     assert read(content, decimal=".,".replace(mark, "")).X["x"].iloc[0] == 1250
+
+
+@pytest.mark.parametrize("header", ["u,v,class", ",u,v,class"])
+@pytest.mark.parametrize("u", [["x", "NA", "x", "x"], ["NA", "0.5", "2", "7"]])
+def test_an_r_table_keeps_a_first_row_that_has_no_number(read, header, u):
+    data = read(f"{header}\np,{u[0]},y,A\nq,{u[1]},y,B\nr,{u[2]},z,A\ns,{u[3]},y,B\n")
+    assert (data.sample_names, data.feature_names) == (list("pqrs"), ["u", "v"])
 
 
 def test_tiny_numbers_keep_their_digits(read):

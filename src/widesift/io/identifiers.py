@@ -32,9 +32,10 @@ def find_identifiers(grid: Grid, exempt: Collection[int]) -> list[int]:
         if j in exempt:
             continue
         numeric = holds_numbers(cells, grid.decimal)
-        if (j == 0 and grid.has_row_names) or (
-            is_identifier_name(grid.names[j]) and not (numeric and any("." in c or "," in c for c in cells))
-        ):
+        is_named = is_identifier_name(grid.names[j])
+        if is_named and numeric:
+            is_named = not any("." in cell or "," in cell for cell in cells)  # a fraction is a measurement
+        if is_named or (j == 0 and grid.has_row_names):
             declared.append(j)
         elif numeric:
             texts = [cell.strip() for cell in cells]

@@ -63,9 +63,7 @@ def read_labels(grid: Grid, column: int) -> tuple[Coded, list[str]]:
     """Code the label column, in which only an empty cell is missing, and note what was done."""
     cells, name = grid.texts[column], quote(grid.names[column])
     if f"{grid.names[column]}{REPEAT_MARK}2" in grid.names:
-        raise ValueError(
-            f"{grid.source} has more than one column {name}; rename those that are not the label"
-        )
+        raise ValueError(f"{grid.source} has more than one column {name}; rename all but the label")
     labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
     if not labels.levels:
         raise ValueError(f"the label column {name} of {grid.source} is empty; name another with --target")
@@ -78,7 +76,7 @@ def read_labels(grid: Grid, column: int) -> tuple[Coded, list[str]]:
             )
     notes = []
     if merged := sorted({cell for cell in cells if cell.strip()} - set(labels.levels)):
-        notes.append(f"Labels that differ only in case or spaces count as one class: {listing(merged)}.")
+        notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
     if empty := int(np.count_nonzero(labels.codes < 0)):
         line = grid.lines[int(labels.codes.argmin())]
         notes.append(
@@ -97,8 +95,8 @@ def read_groups(grid: Grid, column: int, rows: NDArray[np.intp]) -> NDArray[np.o
         raise ValueError(f"{grid.locate(row, column)}: the group is empty; give every sample a group")
     if len(set(groups)) == len(groups):
         raise ValueError(
-            f"no value repeats in the groups column {quote(grid.names[column])} ({listing(groups, 3)}), so it "
-            "keeps no samples together; give related samples the same value, or leave --groups out"
+            f"no value repeats in the groups column {quote(grid.names[column])} ({listing(groups, 3)}), "
+            "so it keeps no samples together; give related samples the same value, or leave --groups out"
         )
     return groups
 

@@ -19,6 +19,8 @@ _LONG_RUN = 500
 # Cells converted in one call: the parser's buffers then stay in cache.
 _BATCH_CELLS = 250_000
 _UNUSED = "\x01"
+# Before 3.1, pandas' default conversion counts leading zeros among its 17 digits.
+_LOSES_DIGITS = np.lib.NumpyVersion(pd.__version__) < "3.1.0"
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,7 @@ class Notation:
             skip_blank_lines=False,
             keep_default_na=False,
             na_values=MISSING,
-            # The quick conversion counts leading zeros among its 17 digits.
-            float_precision="round_trip" if self.has_tiny else None,
+            float_precision="round_trip" if self.has_tiny and _LOSES_DIGITS else None,
             low_memory=False,
             **options,
         )
@@ -104,11 +105,14 @@ def _parse_columns(
     # An extra first row of floats leaves pandas two types to infer, float and text: no integers that
     # overflow, and no booleans that lose their spelling.
     text = "\n".join([notation.separator.join(["0e0"] * out.shape[1]), *rows, ""])
-    frame = notation.read(text, sep=notation.separator, converters=dict.fromkeys(typed, str))
+    # pandas 3 looks for missing values in what a converter returns, so a leading space hides "NA" from it.
+    frame = notation.read(text, sep=notation.separator, converters=dict.fromkeys(typed, " ".__add__))
     is_number = np.array([dtype.kind == "f" for dtype in frame.dtypes])
     text_columns = np.flatnonzero(~is_number)
     cells = frame.iloc[:, text_columns].to_numpy(dtype=object, copy=True)[1:]
     cells[pd.isna(cells)] = ""
+    for i in np.searchsorted(text_columns, typed):
+        cells[:, i] = [cell[1:] for cell in cells[:, i]]
     out[:, is_number] = frame.select_dtypes(np.float64).to_numpy()[1:]
     out[:, text_columns] = np.nan
     return {j: cells[:, i] for i, j in enumerate(text_columns.tolist())}

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
-from widesift.io.cells import NUMERAL, tidy
+from widesift.io.cells import MISSING, NUMERAL, tidy
 from widesift.io.grid import quote
 
 # In order of precedence: a comma is often just a decimal mark.
@@ -158,9 +158,10 @@ def _find_header(records: list[Record], separator: str, width: int) -> int:
         filled = [n * 50 // len(row) for n, row in zip(filled, cells, strict=True)]
     has_number = [any(map(NUMERAL.fullmatch, row)) for row in cells]
     # Group names or export details are less full than the header below them, which precedes numbers.
-    # One cell less does not count, because that is how R writes a header.
+    # R's header is less full too, but a row below it that has no number has missing values instead.
     for i in range(1, len(cells) - 1):
-        if filled[i] == max(filled) > max(filled[:i]) + 1 and has_number[i + 1] and not has_number[i]:
+        all_names = not has_number[i] and MISSING.isdisjoint(filter(None, cells[i]))
+        if filled[i] == max(filled) > max(filled[:i]) and all_names and has_number[i + 1]:
             return candidates[i]
     most = max(filled)
     return next(

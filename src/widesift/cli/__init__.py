@@ -1,0 +1,161 @@
+"""The command line: arguments in, files and a short summary out.
+
+The commands import their work when they run, so that `--help` loads no numerical library.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from widesift import __version__
+from widesift.cli.terminal import show_warning, tell
+
+Command = Callable[..., None]
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_OUT = click.Path(path_type=Path)
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _columns(name: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, metavar="COLUMN", multiple=True, help=f"{text} Repeat for more columns.")
+
+
+_force = click.option("--force", is_flag=True, help="Replace existing results.")
+_jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Use at most N threads.")
+_seed = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed (default 0)."
+)
+_out_file = click.option("--out", type=_OUT, metavar="FILE", required=True, help="The CSV or TSV to write.")
+_table = _together(
+    click.argument("data", type=_FILE),
+    click.option("--id-column", metavar="COLUMN", help="Sample names (default: found from the table)."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
+)
+_labelled_table = _together(
+    # The empty default makes the reader list the candidate columns.
+    click.option("--target", metavar="COLUMN", default="", help="Class labels. Omit it to list candidates."),
+    _table,
+    _columns("--drop", "Leave a column out."),
+    _columns("--keep", "Use a column that looks like an identifier or restates the label."),
+    _columns("--categorical", "Read numeric codes as categories."),
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="widesift")
+def cli() -> None:
+    """Find the few features that tell classes apart in very wide data, and classify with them.
+
+    Start with `widesift demo`. DATA is a CSV or TSV file, plain or compressed, with one sample in each row.
+    """
+
+
+@cli.command()
+@click.option("--out", type=_OUT, metavar="DIR", help="Keep the simulated data and the results here.")
+@_seed
+@_jobs
+@_force
+def demo(**options: Any) -> None:
+    """Fit simulated data, and count the planted markers found."""
+    from widesift.cli.demo import run_demo
+
+    run_demo(**options)
+
+
+@cli.command()
+@_labelled_table
+@click.option("--groups", metavar="COLUMN", help="Keep samples with the same value in the same fold.")
+@click.option("--out", type=_OUT, metavar="DIR", required=True, help="The folder for the results.")
+@_seed
+@_jobs
+@_force
+def fit(**options: Any) -> None:
+    """Select features, fit a classifier and estimate its error.
+
+    Writes model.npz, features.csv and summary.json.
+    """
+    from widesift.cli.fit import run_fit
+
+    run_fit(**options)
+
+
+@cli.command()
+@click.argument("model", type=click.Path(exists=True, path_type=Path))
+@_table
+@_out_file
+@_force
+def predict(**options: Any) -> None:
+    """Label new samples with a saved model.
+
+    MODEL is a model.npz, or the folder that `fit` wrote. Features are matched by name.
+    """
+    from widesift.cli.predict import run_predict
+
+    run_predict(**options)
+
+
+def _cut_off(text: str) -> int | str:
+    if text in ("ratio", "n/log n"):
+        return text
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise click.BadParameter(f"{text!r} is not 'ratio', 'n/log n' or a positive count")
+
+
+@cli.command()
+@_labelled_table
+@_out_file
+@click.option(
+    "-k", "--k", type=_cut_off, metavar="RULE", default="ratio", help="ratio (default), 'n/log n' or a count."
+)
+@click.option(
+    "--slices", type=click.IntRange(min=2), metavar="N", default=4, help="Slices of a number (default 4)."
+)
+@_jobs
+@_force
+def screen(**options: Any) -> None:
+    """Rank every feature by its adjusted chi-square score.
+
+    The rule given by -k decides how many are marked as kept.
+    """
+    from widesift.cli.screen import run_screen
+
+    run_screen(**options)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(status)
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the command line. Bad input ends it with one line on standard error and a non-zero status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning()
+            cli.main(args, prog_name="widesift", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("the data does not fit in memory; use fewer features or samples, or a larger machine")
+    except ValueError as error:
+        _fail(str(error))

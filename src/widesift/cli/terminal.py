@@ -1,0 +1,54 @@
+"""What the commands print: results on standard output, and all else on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import click
+
+
+def _one_line(text: str) -> str:
+    # Names come from users' files, and may hold line breaks or terminal escapes.
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def say(text: str) -> None:
+    """Print one line of a result."""
+    click.echo(_one_line(text))
+
+
+def tell(text: str) -> None:
+    """Print one line of a message."""
+    click.echo(_one_line(text), err=True)
+
+
+def show_warning() -> Callable[..., None]:
+    """Return a `warnings.showwarning` that prints each distinct warning once, as one plain line."""
+    seen = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            tell(f"Warning: {message}")
+
+    return show
+
+
+def explain_compiling() -> AbstractContextManager[object]:
+    """Say why the first run waits."""
+    from widesift._compile import on_first_compile
+
+    return on_first_compile(lambda: tell("Compiling for this machine; later runs skip this wait."))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (done, total) that draws a bar, on a terminal only."""
+    from tqdm import tqdm
+
+    with tqdm(desc=title, unit="fold", disable=None, leave=False) as bar:
+
+        def advance(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield advance
