@@ -6,8 +6,6 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scipy import sparse
-
 from benchmarks import problems
 from benchmarks.processes import ROOT, write_arrays, write_matrix
 from benchmarks.referee import Referee
@@ -69,7 +67,7 @@ def _time_problem(
     write_matrix(folder, "X", X)
     write_arrays(folder, y=y, response=referee.Y, alphas=alphas)
     bench = Bench(folder, referee, alphas, args.threads)
-    row = Row(problem.name, *X.shape, n_classes=int(y.max()) + 1, depth=problem.depth)
+    row = Row(problem.name, len(y), X.shape[1], int(y.max()) + 1, problem.depth)
 
     patience = math.inf
     if WIDESIFT.name in args.solvers:
@@ -78,13 +76,9 @@ def _time_problem(
         if args.stop_ratio and row.widesift.status == "done":
             patience = args.stop_ratio * row.widesift.seconds
 
-    peers = [peer for name, peer in PEERS.items() if name in args.solvers]
     for tight, timings in ((False, row.defaults), (True, row.tight)):
         cutoff = patience
-        order = likely_fastest_first(
-            peers, tight=tight, n_classes=row.n_classes, is_sparse=sparse.issparse(X)
-        )
-        for peer in order:
+        for peer in likely_fastest_first(args.solvers, tight=tight):
             timing = bench.measure(peer, tight=tight, limit=min(args.limit, max(cutoff, GRACE_SECONDS)))
             timings[peer.name] = timing
             print(f"    {peer.name} at {timing.tolerance}: {cell(timing)}", file=sys.stderr)

@@ -1,7 +1,6 @@
 """The duality gap of any solver's path, in plain NumPy. Nothing here is shared with widesift."""
 
 import numpy as np
-from scipy import sparse
 
 from benchmarks.problems import Floats, Labels, Matrix
 
@@ -22,10 +21,10 @@ class Referee:
         """Keep X as it is: Z is never formed, because it is dense."""
         self.X, self.Y = X, scored_response(y)
         self.mean = np.asarray(X.mean(axis=0)).ravel()
-        if sparse.issparse(X):
-            self.scale = np.sqrt(np.asarray(X.multiply(X).mean(axis=0)).ravel() - self.mean**2)
-        else:
+        if isinstance(X, np.ndarray):
             self.scale = X.std(axis=0)
+        else:
+            self.scale = np.sqrt(np.asarray(X.multiply(X).mean(axis=0)).ravel() - self.mean**2)
 
     def largest_correlation(self, R: Floats) -> float:
         """Return max ‖z_jᵀR‖ / n over all features."""
@@ -34,7 +33,8 @@ class Referee:
 
     def alphas(self, count: int, depth: float) -> Floats:
         """Return a geometric grid from alpha_max to alpha_max / depth."""
-        return self.largest_correlation(self.Y) * np.geomspace(1, 1 / depth, count)
+        alpha_max = self.largest_correlation(self.Y)
+        return np.asarray(np.geomspace(alpha_max, alpha_max / depth, count))
 
     def gap(self, alpha: float, coef: Floats) -> float:
         """Return the gap of `coef`, (p, K − 1) in X's units, over the objective of the empty model."""

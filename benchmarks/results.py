@@ -27,7 +27,7 @@ class Ratio:
 
     def __str__(self) -> str:
         """Mark a bound."""
-        return f"{'≥ ' if self.is_lower_bound else ''}{self.value:.1f}×"
+        return f"≥ {math.floor(10 * self.value) / 10}×" if self.is_lower_bound else f"{self.value:.1f}×"
 
 
 @dataclass

@@ -16,8 +16,8 @@ class Solver:
 
     name: str
     command: Callable[[], list[str]]  # installs the solver if need be
-    # The loosest rung that was seen to reach the target gap. A run that is stopped there bounds the time
-    # at any tighter rung; starting tighter would overstate the bound.
+    # On the loose side of what the main problems need. A run that is stopped there bounds the time at any
+    # tighter rung; starting too tight would overstate the bound.
     first_rung: int
     last_rung: int
 
@@ -36,22 +36,15 @@ WIDESIFT = Solver("widesift", lambda: _python_adapter("widesift_path"), 6, 6)
 PEERS = {
     solver.name: solver
     for solver in [
-        Solver("glmnet", lambda: r_adapter("glmnet_path.R"), 13, 20),
-        Solver("adelie", lambda: _python_adapter("adelie_path", "adelie==1.1.52"), 13, 20),
-        Solver("celer", lambda: _python_adapter("celer_path", "celer==0.7.4"), 7, 14),
+        Solver("glmnet", lambda: r_adapter("glmnet_path.R"), 12, 20),
+        Solver("adelie", lambda: _python_adapter("adelie_path", "adelie==1.1.52"), 12, 20),
+        Solver("celer", lambda: _python_adapter("celer_path", "celer==0.7.4"), 6, 14),
         Solver("scikit-learn", lambda: _python_adapter("sklearn_path"), 6, 10),
     ]
 }
 
 
-def likely_fastest_first(
-    peers: list[Solver], *, tight: bool, n_classes: int, is_sparse: bool
-) -> list[Solver]:
-    """Order the peers so that the slow ones can be stopped early. The order changes no ratio."""
-    if is_sparse or (tight and n_classes == 2):
-        order = ["glmnet", "adelie", "celer", "scikit-learn"]
-    elif tight:
-        order = ["celer", "adelie", "glmnet", "scikit-learn"]
-    else:
-        order = ["adelie", "glmnet", "celer", "scikit-learn"]
-    return sorted(peers, key=lambda peer: order.index(peer.name))
+def likely_fastest_first(names: list[str], *, tight: bool) -> list[Solver]:
+    """Order the named peers so that the slow ones can be stopped early."""
+    leaders = ["glmnet", "celer", "adelie"] if tight else ["adelie", "glmnet", "celer"]
+    return [PEERS[name] for name in dict.fromkeys([*leaders, *PEERS]) if name in names]

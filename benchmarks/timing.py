@@ -12,7 +12,8 @@ from benchmarks.referee import Referee
 from benchmarks.solvers import WIDESIFT, Solver
 
 TARGET_GAP = 1e-6
-NEAR_GAP = 3e-6  # what a peer must reach: its tolerance is not a gap, so it gets half a decade of slack
+NEAR_GAP = 5e-6  # what a peer must reach: its tolerance is not a gap, so it gets some slack
+COMPILE_SECONDS = 120
 REPEATS = 5
 REPEAT_SECONDS = 2.0  # no further repeat starts once this much has been spent
 
@@ -42,15 +43,15 @@ class Bench:
             with Adapter(solver.command(), self.folder, self.threads) as adapter:
                 self.versions[solver.name] = adapter.answer()
                 if solver is WIDESIFT:  # only the whole path reaches every kernel that it must compile
-                    adapter.answer("default")
-                    timing = self._run(adapter, f"{TARGET_GAP:g}", limit, TARGET_GAP)
-                elif tight:
-                    timing = self._climb(adapter, solver, limit)
-                else:
-                    timing = self._run(adapter, "default", limit, math.inf)
+                    adapter.answer("default", limit + COMPILE_SECONDS)
+                    return self._run(adapter, f"{TARGET_GAP:g}", limit, TARGET_GAP)
+                if tight:
+                    return self._climb(adapter, solver, limit)
+                return self._run(adapter, "default", limit, math.inf)
+        except TimeoutError:
+            return Timing("failed", error="the warm-up did not finish")
         except AdapterError as error:
             return Timing("failed", error=str(error))
-        return timing
 
     def _run(self, adapter: Adapter, tolerance: str, limit: float, allowed_gap: float) -> Timing:
         """Judge one path and, if it is good enough, keep the best time of a few."""
