@@ -1,0 +1,1 @@
+"""scikit-learn faces. They validate, call and store, and no more."""

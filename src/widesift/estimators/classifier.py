@@ -1,0 +1,155 @@
+"""What every fitted discriminant model offers."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from widesift._threads import threads
+from widesift._types import Array, Floats
+from widesift.estimators.inputs import check_names, check_width, feature_names, remember_features
+from widesift.matrix import Table, as_table
+from widesift.matrix.base import BLOCK_CELLS
+from widesift.matrix.table import table_columns
+from widesift.recipe.coding import Coding, Levels
+from widesift.recipe.labels import Labels, read_labels
+from widesift.recipe.model import Model
+from widesift.selection.tuning import Fit
+
+
+class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier and transformer around a fitted `Model`. Subclasses supply `fit_rows`."""
+
+    n_jobs: int | None
+    n_features_in_: int
+    fit_: Fit
+
+    def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
+        """Fit on the rows that have weight, and store nothing. `assess` calls this, to copy no data."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
+        table = as_table(X)
+        labels = read_labels(y, len(table), sample_weight)
+        with threads(self.n_jobs):
+            table.check_finite()
+            self.fit_ = self.fit_rows(table, labels, groups)
+        remember_features(self, table)
+        labels.warn_of_rare_classes()
+        return self
+
+    @property
+    def model_(self) -> Model:
+        if "fit_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self.fit_.model
+
+    @property
+    def classes_(self) -> Array:
+        return self.model_.classes
+
+    @property
+    def gap_(self) -> float:
+        return self.model_.gap
+
+    @property
+    def levels_(self) -> Levels:
+        return self.model_.coding.levels
+
+    @property
+    def scalings_(self) -> Floats:
+        return self._over_all_columns(self.model_.scalings)
+
+    @property
+    def coef_(self) -> Floats:
+        model = self.model_
+        return self._over_all_columns(_contrast(model.scalings @ model.centroids.T)).T
+
+    @property
+    def intercept_(self) -> Floats:
+        model = self.model_
+        return _contrast(model.scores(-model.mean[None] @ model.scalings))[0]  # type: ignore[no-any-return]
+
+    @property
+    def selected_(self) -> pd.DataFrame:
+        model, names = self.model_, feature_names(self)
+        twins: list[list[str]] = [[] for _ in range(len(model.coding))]
+        for place, twin in model.twins.tolist():
+            twins[place].append(names[twin])
+        # A feature marks the class that stands furthest from the rest; of two classes, the higher.
+        standing = model.class_means if len(model.classes) == 2 else np.abs(model.class_means)
+        selected = pd.DataFrame(
+            {
+                "feature": names[model.coding.features],
+                "level": model.coding.level_names(),
+                "weight": model.weight,
+                "marks": model.classes[standing.argmax(axis=0)],
+                "twins": pd.Series(twins, dtype=object),
+            }
+        )
+        return selected.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+
+    def get_support(self, indices: bool = False) -> Array:
+        """A mask of the selected features, or their positions."""
+        selected = self.model_.coding.inputs
+        mask = np.zeros(self.n_features_in_, dtype=bool)
+        mask[selected] = True
+        return selected.copy() if indices else mask
+
+    def transform(self, X: Any) -> Floats:
+        """The K - 1 canonical variates, strongest first. Axes beyond the model's rank are zero."""
+        return self._variates(X)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Discriminant scores (n, K), or with two classes the second's less the first's, (n,)."""
+        scores = _contrast(self.model_.scores(self._variates(X)))
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class of the highest score."""
+        model = self.model_
+        return model.classes[model.scores(self._variates(X)).argmax(axis=1)]  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities (n, K), in the order of `classes_`."""
+        model = self.model_
+        return model.probabilities(model.scores(self._variates(X)))
+
+    def _variates(self, X: Any) -> Floats:
+        model = self.model_
+        check_names(self, X)
+        inputs, width = table_columns(X, model.coding.inputs)
+        check_width(self, width)
+        with np.errstate(invalid="ignore"):
+            if inputs.matrix.stored <= BLOCK_CELLS:
+                variates = model.variates(inputs)
+            else:
+                with threads(self.n_jobs):
+                    variates = model.variates(inputs)
+        if not np.isfinite(variates).all():
+            inputs.check_finite(model.coding.inputs)
+        return variates
+
+    def _over_all_columns(self, values: Floats) -> Floats:
+        """Rows for the selected coded columns, spread among zeros for the others."""
+        coding = self.model_.coding
+        everything = Coding.of(np.arange(self.n_features_in_), coding.levels)
+        spread = np.zeros((len(everything), values.shape[1]))
+        spread[everything.features.searchsorted(coding.features) + np.maximum(coding.level, 0)] = values
+        return spread
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.classes_) - 1
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def _contrast(by_class: Floats) -> Floats:
+    """scikit-learn describes two classes by one column: the second less the first."""
+    return by_class[:, 1:] - by_class[:, :1] if by_class.shape[1] == 2 else by_class

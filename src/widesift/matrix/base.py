@@ -1,0 +1,164 @@
+"""What the layers above may ask of X.
+
+Each operation is a reduction over the storage's own blocks. A storage has to give only `take` and
+`values`; it overrides the `block_*` methods where its format allows better.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from widesift._threads import parallel_map
+from widesift._types import Array, Floats, Index
+from widesift.matrix.rows import Rows
+from widesift.matrix.slicing import dense_tables
+
+T = TypeVar("T")
+Selector: TypeAlias = Index | slice
+ALL = slice(None)
+
+# A float64 block of this many cells fills a 1 MB cache.
+BLOCK_CELLS = 1 << 17
+# Narrower blocks waste most of each cache line of a C-ordered array.
+MIN_BLOCK_WIDTH = 32
+# Within this many standard deviations of zero, centring can be left to the other factor of a product at a
+# cost of two digits.
+NEAR_ZERO = 100.0
+# A spread within this fraction of the mean is rounding.
+CONSTANT = 1e-14
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Column means, and standard deviations (divisor n) once missing values are set to the mean."""
+
+    mean: Floats
+    sd: Floats  # exactly zero for a constant column
+    complete: Array  # whether no value is missing
+
+    def take(self, columns: Selector) -> "Moments":
+        return Moments(self.mean[columns], self.sd[columns], self.complete[columns])
+
+
+def spans(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+
+
+class Matrix(ABC):
+    """An n × p matrix of numbers in which NaN is a missing value."""
+
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def take(self, columns: Selector) -> "Matrix":
+        """X[:, columns]."""
+
+    @abstractmethod
+    def values(self, rows: Selector = ALL) -> Array:
+        """X[rows] as a dense array that the caller must not change. Ask only for a block."""
+
+    @property
+    def stored(self) -> int:
+        """How many cells a pass has to visit."""
+        return self.shape[0] * self.shape[1]
+
+    def blocks(self) -> list[slice]:
+        return spans(self.shape[1], max(MIN_BLOCK_WIDTH, BLOCK_CELLS // max(self.shape[0], 1) // 16 * 16))
+
+    def scan(self, visit: Callable[["Matrix", slice], T]) -> list[T]:
+        """`visit(X[:, span], span)` for each block of columns, on several threads."""
+        blocks = self.blocks()
+        if len(blocks) == 1:
+            return [visit(self, blocks[0])]
+        return parallel_map(lambda span: visit(self.take(span), span), blocks)
+
+    def moments(self, folds: Sequence[Rows]) -> list[Moments]:
+        """The moments of each fold, from one pass."""
+        parts = self.scan(lambda block, _: np.array([block.block_moments(rows) for rows in folds]))
+        return [
+            Moments(mean, np.where(sd > CONSTANT * np.abs(mean), sd, 0.0), complete > 0)
+            for mean, sd, complete in np.concatenate(parts, axis=-1)
+        ]
+
+    def tabulate(
+        self, folds: Sequence[Rows], classes: Index, n_slices: Index, summarise: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Class-by-level counts of every column in each fold, from one pass.
+
+        `summarise` reduces a block's counts, (classes, levels, columns), to (..., columns) at once, so
+        that all the tables are never held together. The result is (folds, ..., p).
+        """
+
+        def visit(block: Matrix, span: slice) -> Floats:
+            return np.array([summarise(block.block_tables(rows, classes, n_slices[span])) for rows in folds])
+
+        return np.concatenate(self.scan(visit), axis=-1)
+
+    def products(
+        self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
+    ) -> list[T]:
+        """`collect(R @ (X[rows, span] - mean), span)` for each block. The rows of R must sum to zero."""
+        return self.scan(lambda block, span: collect(block.block_products(rows, moments.take(span), R), span))
+
+    def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
+        """(X[rows] - mean) @ B, with missing values at the mean."""
+        height = max(64, BLOCK_CELLS // max(self.shape[1], 1))
+        if len(rows) <= height:
+            return self.centred(rows.selector, mean) @ B
+        whole = isinstance(rows.selector, slice)
+        return np.concatenate(
+            parallel_map(
+                lambda span: self.centred(span if whole else rows.index[span], mean) @ B,
+                spans(len(rows), height),
+            )
+        )
+
+    def centred(self, rows: Selector, mean: Floats) -> Floats:
+        """X[rows] - mean as a new array, with missing values at the mean."""
+        block: Floats = np.subtract(self.values(rows), mean, dtype=np.float64)
+        missing = np.isnan(block)
+        if missing.any():
+            block[missing] = 0.0
+        return block
+
+    def first_infinity(self) -> tuple[int, int] | None:
+        """The row and column of the first infinite value."""
+
+        def visit(block: Matrix, span: slice) -> list[tuple[int, int]]:
+            infinite = np.isinf(block.values())
+            if not infinite.any():
+                return []
+            row, column = np.argwhere(infinite)[0]
+            return [(int(row), span.start + int(column))]
+
+        return min((cell for cells in self.scan(visit) for cell in cells), default=None)
+
+    def block_moments(self, rows: Rows) -> Floats:
+        """Mean, standard deviation and completeness, (3, columns)."""
+        # C order fixes the order of summation, whatever the layout of X.
+        block, weights = np.array(self.values(rows.selector), dtype=np.float64, order="C"), rows.kept
+        sums = weights @ block
+        complete = ~np.isnan(sums)
+        present: Floats | float = rows.total
+        missing = None if complete.all() else np.isnan(block)
+        if missing is not None:
+            block[missing] = 0.0
+            sums, present = weights @ block, np.maximum(weights @ ~missing, np.finfo(float).tiny)
+        mean = sums / present
+        block -= mean
+        if missing is not None:
+            block[missing] = 0.0
+        drift = weights @ block / present  # the rounding error of the mean
+        variance = (weights @ np.square(block, out=block) - present * drift**2) / rows.total
+        return np.array([mean + drift, np.sqrt(np.maximum(variance, 0.0)), complete])
+
+    def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
+        if moments.complete.all() and (np.abs(moments.mean) <= NEAR_ZERO * moments.sd)[moments.sd > 0].all():
+            return R @ self.values(rows.selector).astype(np.float64, copy=False)
+        return R @ self.centred(rows.selector, moments.mean)
+
+    def block_tables(self, rows: Rows, classes: Index, n_slices: Index) -> Floats:
+        return dense_tables(self.values(rows.selector), rows, classes, n_slices)

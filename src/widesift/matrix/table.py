@@ -1,0 +1,105 @@
+"""From what users hold (arrays, sparse matrices, data frames) to a matrix with names and levels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widesift._types import Array, Index
+from widesift.matrix.base import Matrix
+from widesift.matrix.dense import Dense
+from widesift.matrix.frames import encode_frame, frame_names, is_frame, select_columns
+from widesift.matrix.sparse import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Samples by features. A categorical feature holds positions in its sorted `levels`."""
+
+    matrix: Matrix
+    names: Array | None = None
+    levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def take(self, features: Index) -> "Table":
+        levels = {}
+        if self.levels:
+            levels = {to: self.levels[j] for to, j in enumerate(features.tolist()) if j in self.levels}
+        return Table(self.matrix.take(features), None if self.names is None else self.names[features], levels)
+
+    def describe(self, feature: int) -> str:
+        return f"column {feature}" if self.names is None else f"column {self.names[feature]!r}"
+
+    def check_finite(self, features: Index | None = None) -> None:
+        """Refuse infinite values. `features` are the columns' places in the user's table."""
+        cell = self.matrix.first_infinity()
+        if cell is not None:
+            row, column = cell
+            where = (
+                self.describe(column)
+                if features is None or self.names is not None
+                else f"column {features[column]}"
+            )
+            raise ValueError(
+                f"X contains infinity, first at row {row}, {where} (counting from 0); "
+                "use a finite value, or NaN if it is missing"
+            )
+
+
+def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
+    """Wrap X without changing it, and without copying it if it is a numeric array."""
+    if isinstance(X, Table):
+        table = X
+    elif sparse.issparse(X):
+        _check(X)
+        table = Table(Sparse.from_scipy(X))
+    elif is_frame(X):
+        values, levels = encode_frame(X)
+        _check(values)
+        table = Table(
+            Sparse.from_scipy(values) if sparse.issparse(values) else Dense(values), frame_names(X), levels
+        )
+    else:
+        array = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)
+        _check(array)
+        levels = {}
+        if array.dtype.kind not in "biuf":
+            array, levels = encode_frame(array if isinstance(X, np.ndarray) else np.asarray(X, dtype=object))
+        table = Table(Dense(array), None, levels)
+    if names is None:
+        return table
+    if len(names) != table.shape[1]:
+        raise ValueError(f"{len(names)} names were given for {table.shape[1]} features")
+    return Table(table.matrix, np.asarray(names, dtype=object), table.levels)
+
+
+def table_columns(X: Any, features: Index) -> tuple[Table, int]:
+    """Only the given features of X, and the number that X has. The others are not read."""
+    if len(features) and is_frame(X) and features[-1] < X.shape[1]:
+        return as_table(select_columns(X, features)), X.shape[1]
+    if len(features) and sparse.issparse(X) and X.format in ("csr", "csc") and features[-1] < X.shape[-1]:
+        _check(X)
+        return as_table(X[:, features]), X.shape[1]
+    table = as_table(X)
+    return table.take(features[features < table.shape[1]]), table.shape[1]
+
+
+def _check(X: Any) -> None:
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: give the real part, the modulus, or both as features")
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have samples in rows and features in columns, but it has {X.ndim} dimension(s). "
+            "Reshape your data: X.reshape(1, -1) is one sample, and X.reshape(-1, 1) is one feature"
+        )
+    for size, what in zip(X.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(f"X has 0 {what}(s) (shape={X.shape}) while a minimum of 1 is required.")

@@ -1,0 +1,1 @@
+"""Chi-square screening: the statistic, and where to cut the ranking."""

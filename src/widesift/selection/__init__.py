@@ -1,0 +1,1 @@
+"""Folds, tuning, calibration and assessment."""
