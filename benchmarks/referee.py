@@ -43,7 +43,7 @@ class Referee:
         primal = np.vdot(R, R) / (2 * n) + alpha * self.scale @ np.linalg.norm(coef, axis=1)
         s = min(1.0, alpha / self.largest_correlation(R))
         dual = (s * np.vdot(R, self.Y) - s**2 * np.vdot(R, R) / 2) / n
-        return float(primal - dual) / (q / 2)
+        return float((primal - dual) / (q / 2))
 
     def worst_gap(self, alphas: Floats, records: Floats) -> float:
         """Return the largest gap of a path, given as one record a non-zero: step, feature, column, value.

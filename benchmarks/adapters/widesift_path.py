@@ -1,6 +1,7 @@
 """widesift's path."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import widesift as ws
 from benchmarks.adapters.serving import Floats, Task, serve
@@ -8,7 +9,8 @@ from benchmarks.adapters.serving import Floats, Task, serve
 
 def solve(task: Task, tol: float | None) -> Iterable[Floats]:
     """Solve from raw X and the labels."""
-    path = ws.scoring_path(task.X, task.y, alphas=task.alphas, **({} if tol is None else {"tol": tol}))
+    options: dict[str, Any] = {} if tol is None else {"tol": tol}
+    path = ws.scoring_path(task.X, task.y, alphas=task.alphas, **options)
     return map(path.coef, range(len(task.alphas)))
 
 
