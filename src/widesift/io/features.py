@@ -47,7 +47,7 @@ def code_cells(cells: Texts, key: Callable[[str], str | None], known: Sequence[s
         rising = sorted(counts, key=lambda text: (-counts[text], text), reverse=True)
         known = sorted({k: text for text in rising if (k := key(text)) is not None}.values())
     exact = {level: i for i, level in enumerate(known)}
-    loose = {k: i for level, i in exact.items() if (k := key(level)) is not None}
+    loose = {k: i for level, i in exact.items() if (k := key(tidy(level))) is not None}
     index = [
         exact.get(t, -1 if k is None else loose.get(k, -1)) for t, k in zip(spellings, keys, strict=True)
     ]
