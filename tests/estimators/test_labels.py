@@ -22,7 +22,7 @@ FITS = {
         (np.full(30, "case"), r"(one|1) class"),
         (np.arange(30), r"own class"),
         (np.linspace(0.05, 3, 30), r"continuous"),
-        (np.array(["a", "b", None] * 10), r"missing"),
+        (np.array(["a", "b", None] * 10), r"None.*row 2"),
         (np.arange(29) % 2, r"29"),
     ],
     ids=["one class", "all distinct", "continuous", "missing", "short"],
@@ -47,7 +47,7 @@ def test_tiny_class_fits_with_one_warning(fit, size, name):
     assert model.score(X, y) > 0.85
 
 
-@pytest.mark.filterwarnings("ignore:.*(no feature|class).*:UserWarning")
+@pytest.mark.filterwarnings("ignore:no feature was selected", "ignore:.*only one or two samples")
 @pytest.mark.parametrize("fit", ["fixed", "tuned"])
 def test_two_classes_of_which_one_has_one_sample(fit):
     X, _ = planted(20, 30)
@@ -56,7 +56,7 @@ def test_two_classes_of_which_one_has_one_sample(fit):
     assert (probabilities[:, 0] > 0.5).sum() >= 19
 
 
-@pytest.mark.filterwarnings("ignore:.*(no feature|class).*:UserWarning")
+@pytest.mark.filterwarnings("ignore:no feature was selected", "ignore:.*only one or two samples")
 @pytest.mark.parametrize("fit", ["fixed", "tuned"])
 @pytest.mark.parametrize(
     ("n", "p", "n_classes"), [(30, 1, 2), (60, 2, 6), (5, 40, 4), (3, 9, 2), (800, 20, 200)]

@@ -13,7 +13,7 @@ from problems import mixed_frame, planted
 
 ESTIMATORS = [ws.FeatureScreen(), ws.SparseLDA(), ws.SparseLDACV()]
 # scikit-learn's toy data is often noise, or has classes of one or two samples.
-toy_data = pytest.mark.filterwarnings("ignore:.*(no feature|class).*:UserWarning")
+toy_data = pytest.mark.filterwarnings("ignore:no feature was selected", "ignore:.*only one or two samples")
 
 
 @toy_data

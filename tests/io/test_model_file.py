@@ -1,5 +1,6 @@
 """A saved model is the same model, and its file holds no pickle."""
 
+import json
 import os
 
 import numpy as np
@@ -98,4 +99,16 @@ def test_other_files_are_refused_by_name(tmp_path, kind):
     else:
         path.write_text("gene,score\n" if kind == "text" else "")
     with pytest.raises(ValueError, match=r"model\.npz"):
+        ws.load(path)
+
+
+def test_file_from_a_newer_version_is_refused(tmp_path):
+    path = tmp_path / "model.npz"
+    ws.save(ws.SparseLDA().fit(*planted()), path)
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].tobytes())
+    header["version"] += 1
+    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    with pytest.raises(ValueError, match="upgrade"):
         ws.load(path)

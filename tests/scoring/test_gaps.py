@@ -23,10 +23,8 @@ REAL_SETS = {
     "orl_faces": 0.2,
     "hapmap3": 0.3,
 }
-rare_classes = pytest.mark.filterwarnings("ignore:.*class.*:UserWarning")
 
 
-@rare_classes
 @pytest.mark.parametrize(("name", "eps"), REAL_SETS.items())
 def test_real_sets(shared, name, eps):
     X, y = real(shared, name)
@@ -106,7 +104,6 @@ def test_unscaled_columns_twelve_orders_apart():
     assert_certified(ws.scoring_path(X, y, alphas=15, eps=1e-4, standardize=False), X, y, standardize=False)
 
 
-@rare_classes
 @pytest.mark.parametrize(
     ("n", "p", "n_classes"), [(30, 1, 3), (60, 2, 6), (5, 40, 4), (3, 9, 2), (600, 30, 200)]
 )

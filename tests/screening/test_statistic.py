@@ -10,8 +10,6 @@ import widesift as ws
 from oracles import contingency_test
 from problems import counts, mixed_frame, planted, real
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*class.*:UserWarning")
-
 
 def assert_matches_scipy(screen, X, y, categorical=()):
     frame = pd.DataFrame(X.toarray() if sparse.issparse(X) else X)

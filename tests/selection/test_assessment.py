@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 import widesift as ws
 from problems import mixed_frame, planted
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*no feature:UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:no feature was selected")
 
 
 def test_equals_refitting_by_hand():

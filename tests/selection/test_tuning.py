@@ -1,5 +1,7 @@
 """Folds, the screen inside them, the choice of alpha and calibration."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -80,6 +82,7 @@ def test_splitter_equals_its_list_of_splits(splitter):
 
 
 def test_pure_noise_gives_an_empty_model_that_says_so(recwarn):
+    warnings.simplefilter("always")
     empty = 0
     for seed in range(8):
         recwarn.clear()
@@ -92,3 +95,20 @@ def test_pure_noise_gives_an_empty_model_that_says_so(recwarn):
             assert_allclose(model.predict_proba(X[:1])[0], np.bincount(y) / len(y))
         empty += said
     assert empty >= 2
+
+
+@pytest.mark.filterwarnings("ignore:no feature was selected")
+def test_a_fold_learns_nothing_from_its_held_out_rows():
+    X, y = planted(80, 300, shift=1.5)
+    X[::5, :20] = np.nan
+    split = [(np.arange(60), np.arange(60, 80))]
+    other = X.copy()
+    other[60:, 100:] += 50 * y[60:, None]  # These would fill the screen, if it saw them.
+    first, second = (ws.SparseLDACV(cv=split, screen=20, alphas=10).fit(data, y) for data in (X, other))
+    assert_array_equal(first.cv_results_["n_features"], second.cv_results_["n_features"])
+
+
+def test_groups_on_both_sides_of_a_split_are_refused():
+    X, y = planted()
+    with pytest.raises(ValueError, match="group"):
+        ws.SparseLDACV(cv=[(np.arange(40), np.arange(40, 60))]).fit(X, y, groups=np.arange(60) % 10)
