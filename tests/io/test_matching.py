@@ -33,6 +33,10 @@ def test_a_panel_of_one_feature(read):
     np.testing.assert_array_equal(read("a\n0.5\n2\n", selected=[0]).X["a"], [0.5, 2])
 
 
+def test_booleans_fill_a_feature_that_was_trained_as_0_and_1(read):
+    np.testing.assert_array_equal(read("a,code\nTRUE,x\nFalse,x\n,x\n").X["a"], [1, 0, np.nan])
+
+
 def test_an_unseen_category_is_missing_and_noted(read):
     data = read("a,code\n1,y\n2,x\n")
     assert list(data.X["code"].isna()) == [True, False]

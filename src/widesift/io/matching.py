@@ -13,6 +13,9 @@ from widesift.io.identifiers import find_identifiers, sample_names
 from widesift.io.labels import find_column
 from widesift.io.reading import Dataset, read_grid
 
+# A model fitted in Python holds a boolean column as 0 and 1.
+_BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
+
 
 def read_for_model(
     path: str | os.PathLike[str],
@@ -44,6 +47,8 @@ def read_for_model(
             coded[i] = to_categories(grid.texts[j], levels[i])
             if new := sorted(set(map(tidy, grid.texts[j][coded[i].codes < 0])) - MISSING):
                 unseen.append(f"{names[i]}={new[0]}")
+        elif j in grid.texts and {cell.strip().lower() for cell in grid.texts[j]} <= _BOOLEANS.keys():
+            numbers[:, i] = [_BOOLEANS[cell.strip().lower()] for cell in grid.texts[j]]
         elif j in grid.texts:
             advice = "the model was trained on numbers there, so correct or empty the cell"
             numbers[:, i] = to_numbers(grid, j, rows, advice)
