@@ -7,11 +7,13 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils as _cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 from widesift._compile import subroutine
 from widesift._types import Floats
+
+cgutils: Any = _cgutils  # it has no type annotations
 
 for _library, _names in {"blas": "dgemm dsyrk dtrsm dtrsv", "lapack": "dpotrf dpotrs"}.items():
     for _name in _names.split():

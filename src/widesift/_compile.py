@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,7 +34,7 @@ def kernel(function: F) -> F:
 
 def subroutine(function: F) -> F:
     """Compile a function that only kernels call. It has no Python wrapper, which compiles faster."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, register_jitable(**_OPTIONS)(function))  # type: ignore[no-untyped-call]
 
 
 @contextmanager
@@ -41,7 +42,7 @@ def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
     """Call `callback` once if a kernel has to be compiled, rather than loaded, inside the block."""
     pending = [callback]
 
-    class Listener(event.Listener):  # type: ignore[misc]
+    class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
             if pending:
                 pending.pop()()

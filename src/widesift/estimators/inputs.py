@@ -32,7 +32,8 @@ def check_names(estimator: Any, X: Any) -> None:
     if known is None or names is known:
         return
     if names is None:
-        message = f"X does not have valid feature names, but {type(estimator).__name__} was fitted with feature names"
+        kind = type(estimator).__name__
+        message = f"X does not have valid feature names, but {kind} was fitted with feature names"
         warnings.warn(message, stacklevel=4)
         return
     if np.array_equal(names, known):

@@ -92,8 +92,8 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self.association_.n_levels
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of X. A data frame stays one, so that its categories survive."""
-        if not is_frame(X):
+        """The kept columns of X. A data frame with categorical columns stays a data frame."""
+        if not is_frame(X) or not as_table(X).levels:
             return super().transform(X)
         kept = self.get_support(indices=True)
         check_names(self, X)

@@ -6,6 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def save(model: Discriminant, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Discriminant:
     """Read a classifier that `save` wrote, with this version of widesift or an earlier one."""
-    with open(path, "rb") as stream:
+    with Path(path).open("rb") as stream:
         if stream.read(2) != b"PK":
             raise ValueError(f"{path} is not a widesift model file; `widesift fit` writes one as model.npz")
         stream.seek(0)

@@ -24,7 +24,7 @@ class Dense(Matrix):
         if isinstance(rows, slice):
             return _gather(self.array[rows], self.columns)
         if 4 * len(rows) < self.shape[0]:
-            return self.array[np.ix_(rows, self.columns)]
+            return np.asarray(self.array[np.ix_(rows, self.columns)])
         return _gather(self.array, self.columns)[rows]
 
     def first_infinity(self) -> tuple[int, int] | None:

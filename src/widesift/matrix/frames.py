@@ -37,7 +37,7 @@ def level_text(value: Any) -> str:
 
 
 def encode_frame(frame: Any) -> tuple[Any, dict[int, tuple[str, ...]]]:
-    """The values of a pandas or polars frame or an object array, and the levels of its categorical columns."""
+    """The values of a pandas or polars frame or an object array, and the levels of its categories."""
     if isinstance(frame, np.ndarray):
         frame = pd.DataFrame(frame)
     elif not isinstance(frame, pd.DataFrame):

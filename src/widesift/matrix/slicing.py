@@ -45,24 +45,26 @@ def choose_cuts(ordered: Array, cumulative: Floats, n: int, n_slices: int, cuts:
         count += 1
         position += 1
         if position < n and ordered[position] == value:
-            position = bisect(ordered, position, n, value, n > 0)
+            position = bisect(ordered, position, n, value, True)
     if position == n:
         return count
 
+    for level in range(count):
+        cuts[level] = np.inf
     share = cumulative[n - 1] / n_slices
     count = end = 0
     for j in range(1, n_slices):
         target = share * j * (1 - SLACK)
         position = min(int(target), n - 1)  # right for unit weights
         if cumulative[position] < target or (position > 0 and cumulative[position - 1] >= target):
-            position = bisect(cumulative, n - n, n - 1, target, n < 0)
+            position = bisect(cumulative, 0, n - 1, target, False)
         if position < end:
             continue
         value, start, stop = ordered[position], position, position + 1
         if start > end and ordered[start - 1] == value:
-            start = bisect(ordered, end, start, value, n < 0)
+            start = bisect(ordered, end, start, value, False)
         if stop < n and ordered[stop] == value:
-            stop = bisect(ordered, stop, n, value, n > 0)
+            stop = bisect(ordered, stop, n, value, True)
         if start > end and cumulative[stop - 1] - cumulative[start - 1] > share * (1 + SLACK):
             cuts[count] = ordered[start - 1]
             count += 1
@@ -104,7 +106,7 @@ def _count_by_search(columns: Array, weights: Floats, classes: Index, cuts: Arra
         ends = cuts[j]
         for i in range(len(weights)):
             if not np.isnan(columns[j, i]):
-                tables[classes[i], bisect(ends, j - j, len(ends), columns[j, i], j < 0), j] += weights[i]
+                tables[classes[i], bisect(ends, 0, len(ends), columns[j, i], False), j] += weights[i]
 
 
 def dense_tables(values: Array, rows: Rows, classes: Index, n_slices: Index) -> Floats:

@@ -241,9 +241,9 @@ def _tables(
         for cell in range(starts[j], starts[j + 1]):
             i = indices[cell]
             if weights[i] > 0 and not np.isnan(data[cell]):
-                level = bisect(cuts, j - j, n_levels, np.float64(data[cell]), j < 0)
+                level = bisect(cuts, 0, n_levels, np.float64(data[cell]), False)
                 tables[classes[i], level, j] += weights[i]
         if seen < n_rows:
-            level = bisect(cuts, j - j, n_levels, 0.0, j < 0)
+            level = bisect(cuts, 0, n_levels, 0.0, False)
             for k in range(len(totals)):
-                tables[k, level, j] += max(zeros[k], 0.0)
+                tables[k, level, j] += zeros[k] if zeros[k] > 1e-12 * totals[k] else 0.0

@@ -1,4 +1,4 @@
-"""Features to coded columns: a numeric feature is one column, and a categorical one is an indicator a level."""
+"""Features to coded columns: a numeric feature is one column, and a categorical one has one per level."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ def training_levels(table: Table, rows: Rows) -> Levels:
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """Coded column j is feature `features[j]`, or the indicator of its level number `level[j]` if that is ≥ 0."""
+    """Coded column j is feature `features[j]`, or, if `level[j]` ≥ 0, the indicator of that level."""
 
     features: Index
     level: Index
@@ -74,7 +74,8 @@ class Coding:
         if not self.levels and not table.levels:
             return table.matrix
         table = self._conform(table)
-        start, meanings = np.zeros(table.shape[1], dtype=np.intp), []
+        start = np.zeros(table.shape[1], dtype=np.intp)
+        meanings: list[float] = []
         for place, found in table.levels.items():
             known = {text: code for code, text in enumerate(self.levels[int(self.inputs[place])])}
             start[place] = len(meanings)
@@ -83,7 +84,7 @@ class Coding:
         return Indicators(table.matrix.take(places), self.level, start[places], np.array([*meanings, np.nan]))
 
     def _conform(self, table: Table) -> Table:
-        """Read each column as the kind that it was in training: a file does not say that 1, 2, 3 are codes."""
+        """Read each column as the kind that it was in training: no file says that 1, 2, 3 are codes."""
         wrong = [i for i, j in enumerate(self.inputs.tolist()) if (j in self.levels) != (i in table.levels)]
         if not wrong:
             return table

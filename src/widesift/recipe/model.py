@@ -63,7 +63,7 @@ class Model:
         )
 
     def scores(self, variates: Floats) -> Floats:
-        return variates @ self.centroids.T + self.offsets
+        return np.asarray(variates @ self.centroids.T + self.offsets)
 
     def probabilities(self, scores: Floats) -> Floats:
         if len(self.coding) == 0:

@@ -101,7 +101,7 @@ def scoring_path(
         for solutions in Path(problem, ridge, tol).follow(grid[order]):
             gaps += solutions.gaps.tolist()
             coefs = solutions.coefs * problem.design.gain[solutions.columns, None]
-            for B, selected in zip(coefs, coefs.any(axis=2), strict=True):
+            for B, selected in zip(coefs, solutions.selected, strict=True):
                 rows.append(solutions.columns[selected])
                 values.append(B[selected])
     back = order.argsort().tolist()

@@ -193,7 +193,7 @@ def newton(
     H = H_factor = np.empty((0, 0))
     free = np.empty(0, np.intp)
     value = previous = np.inf
-    length, count, cautious = 0.0, m - m, False
+    length, count, cautious = 0.0, 0, False
     for j in range(m):
         direction[j] = 0.0
     for evaluation in range(MAX_STEPS):
@@ -225,8 +225,8 @@ def newton(
         if working_gap(B, gradient, rss, weights, ridge, shift) <= limit or violation < 1e-15:
             return evaluation + 1
 
-        for j in free:
-            outsiders -= ratio[j] > 1
+        for a in range(len(free)):
+            outsiders -= ratio[free[a]] > 1
         if outsiders > 0 or cautious or violation >= FAST_PROGRESS * previous or len(free) == 0:
             free, count = _free_columns(eta, ratio)
             H, H_factor = np.empty((len(free), len(free))), np.empty((len(free), len(free)))

@@ -7,6 +7,7 @@ from residuals computed anew, and shows which columns the next pool needs.
 import math
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -127,13 +128,13 @@ class Path:
         reach = (shift - last.shift) / (last.shift - before.shift) if last.shift < before.shift else 0.0
         predicted = (last.pull + reach * (last.pull - before.pull)) / shift
         urgency = np.maximum(np.maximum(predicted, last.pull / last.shift) / self.price, suspects)
-        held = last.B.any(axis=1) | before.B.any(axis=1)
+        held: Any = last.B.any(axis=1) | before.B.any(axis=1)
         if suspects.any():  # the pool only grows until this alpha is certified
             urgency[suspects > 1] += urgency.max()
             held[:] = True
         urgency[self.columns[held]] = np.inf
         columns = (urgency > POOL_MARGIN).nonzero()[0]
-        room = max(POOL_FLOOR + np.count_nonzero(held), 3 * np.count_nonzero(held))
+        room = int(held.sum()) + max(POOL_FLOOR, 2 * int(held.sum()))
         if len(columns) > room:
             columns = np.sort(columns[np.argsort(-urgency[columns], kind="stable")[:room]])
         if isinstance(self.pool, GramSet):  # dear to build, so build it seldom

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widesift._types import Floats, Index
+from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
 from widesift.scoring.scores import optimal_scores
 from widesift.scoring.twins import N_PROBES, find_twins, probes
@@ -30,6 +30,11 @@ class Solutions:
 
     def __len__(self) -> int:
         return len(self.alphas)
+
+    @property
+    def selected(self) -> Mask:
+        """(alphas, columns)."""
+        return np.asarray(self.coefs.any(axis=2))
 
     @classmethod
     def join(cls, parts: Sequence["Solutions"]) -> "Solutions":

@@ -61,7 +61,7 @@ def surprises(scores: Floats) -> Floats:
     The Gaussian posterior, exp(δ), is far too sure of itself when the projections were fitted to the same
     samples. This link keeps its labels and has heavy tails.
     """
-    return np.log1p(scores.max(axis=-1, keepdims=True) - scores)
+    return np.asarray(np.log1p(scores.max(axis=-1, keepdims=True) - scores))
 
 
 def probabilities(scores: Floats, sharpness: float | Floats) -> Floats:

@@ -43,7 +43,7 @@ def panel_grams(X: Floats) -> Floats:
 def sweep_panels(
     X: Floats, grams: Floats, is_gram: bool, B: Floats, R: Floats, weights: Floats, ridge: float, shift: float
 ) -> None:
-    """X holds columns (m, n) and R the residual (q, n), or X is their Gram matrix and R the gradient (q, m)."""
+    """X is the columns (m, n) and R the residual (q, n), or their Gram matrix and the gradient (q, m)."""
     m, q = B.shape
     scratch = np.empty((PANEL, q))
     for start in range(0, m, PANEL):

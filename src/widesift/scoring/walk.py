@@ -84,7 +84,7 @@ def _working_columns(urgency: Floats) -> Index:
     working = (urgency > NEAR).nonzero()[0]
     if len(working) > FIRST_ENTRANTS:
         urgency = urgency.take(working)
-        active = np.count_nonzero(urgency == np.inf)
+        active = int(np.count_nonzero(urgency == np.inf))
         room = active + max(active, FIRST_ENTRANTS)
         if len(working) > room:
             return np.sort(working[np.argsort(-urgency, kind="stable")[:room]])

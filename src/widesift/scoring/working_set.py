@@ -66,7 +66,7 @@ class DenseSet(WorkingSet):
         return DenseSet(self.X.take(columns, axis=0), self.Y)
 
     def state(self, B: Floats) -> Floats:
-        return self.Y - B.T @ self.X
+        return np.asarray(self.Y - B.T @ self.X)
 
     def gradient(self, state: Floats) -> Floats:
         return self.X @ state.T
@@ -121,7 +121,9 @@ class GramSet(WorkingSet):
     @cached_property
     def _grams(self) -> Floats:
         rows = np.arange(self.size)[:, None]
-        return self.G[rows, np.minimum(rows // PANEL * PANEL + np.arange(PANEL), self.size - 1)]
+        return np.take_along_axis(
+            self.G, np.minimum(rows // PANEL * PANEL + np.arange(PANEL), self.size - 1), 1
+        )
 
     def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None:
         sweep_panels(self.G, self._grams, True, B, state, weights, ridge, shift)
@@ -167,7 +169,7 @@ class SparseSet(WorkingSet):
 
     def rss(self, B: Floats, state: Floats) -> float:
         raw, projected = state[: self.n_rows], state[self.n_rows :]
-        return float(np.vdot(raw, raw) - np.vdot(projected, projected))
+        return float(np.vdot(raw, raw)) - float(np.vdot(projected, projected))
 
     def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None:
         sweep_sparse(*self.S.arrays, self.loadings, self.curvatures, B, state, weights, ridge, shift)

@@ -67,7 +67,7 @@ def pearson(tables: Floats) -> Floats:
 def rank(scores: Floats) -> Index:
     """Features from best to worst. Ties go to the earlier column."""
     fraction, exponent = np.frexp(scores)
-    return np.argsort(-np.ldexp(np.round(np.ldexp(fraction, RANK_BITS)), exponent), kind="stable")
+    return np.argsort(-np.ldexp(np.round(np.ldexp(fraction, RANK_BITS)), exponent - RANK_BITS), kind="stable")
 
 
 def log_chi_square_tail(statistic: Floats, degrees: Index) -> Floats:

@@ -47,6 +47,7 @@ def assess(
 
     def run(fold: Fold) -> tuple[Array, Array | None]:
         model = clone(estimator)
+        support: Array | None
         if table is not None:
             fitted = model.fit_rows(table, labels.restricted(fold.train), groups).model
             variates = fitted.variates(table.take(fitted.coding.inputs), fold.test)

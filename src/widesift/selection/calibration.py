@@ -8,7 +8,7 @@ from widesift._types import Floats, Index
 from widesift.recipe.model import DEFAULT_SHARPNESS
 from widesift.scoring.rule import surprises
 
-# The weight, in samples, of a gamma prior on the sharpness. Without it, folds with no error ask for certainty.
+# The weight, in samples, of a gamma prior on the sharpness. Without it, faultless folds mean certainty.
 PRIOR_WEIGHT = 1.0
 NEWTON_STEPS = 6
 # Stands for the infinite surprise of a class that a fold never saw.

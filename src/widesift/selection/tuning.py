@@ -50,7 +50,7 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
             rules.centroids, rules.log_priors
         )
         features = training.coding.features[columns]
-        sizes = [len(np.unique(features[used])) for used in solutions.coefs.any(axis=2)]
+        sizes = [len(np.unique(features[used])) for used in solutions.selected]
         return scores.transpose(1, 0, 2), np.array(sizes)
 
     scores, sizes = zip(*parallel_map(held_out, zip(folds, trainings, strict=True)), strict=True)
