@@ -1,5 +1,6 @@
 """What every fitted discriminant model offers."""
 
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeatures
 from sklearn.exceptions import NotFittedError
 
 from widesift._threads import threads
-from widesift._types import Array, Floats
+from widesift._types import Array, Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, feature_names, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
@@ -16,6 +17,7 @@ from widesift.matrix.table import table_columns
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.labels import Labels, read_labels
 from widesift.recipe.model import Model
+from widesift.recipe.reference import Reference
 from widesift.selection.tuning import Fit
 
 
@@ -25,6 +27,8 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     n_jobs: int | None
     n_features_in_: int
     fit_: Fit
+    reference_: Reference
+    metadata_: dict[str, Any]
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
         """Fit on the rows that have weight, and store nothing. `assess` calls this, to copy no data."""
@@ -36,6 +40,9 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         with threads(self.n_jobs):
             table.check_finite()
             self.fit_ = self.fit_rows(table, labels, groups)
+            model = self.fit_.model
+            self.reference_ = Reference.learn(table, labels.rows, model.normalizer, model.coding.inputs)
+        self.metadata_ = {}
         remember_features(self, table)
         labels.warn_of_rare_classes()
         return self
@@ -91,6 +98,31 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         )
         return selected.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
 
+    @property
+    def normalize_(self) -> str:
+        return self.model_.normalizer.method
+
+    @property
+    def inputs_(self) -> Index:
+        """The features that prediction and its checks read."""
+        model = self.model_
+        summed = (model.normalizer.measured & (self.normalize_ == "library")).nonzero()[0]
+        return np.unique(np.concatenate([model.coding.inputs, self.reference_.features, summed]))
+
+    def check_coverage(self, present: Mask) -> None:
+        """Raise `ValueError` if the features that are `present` cannot give the model's library size."""
+        self.reference_.check_coverage(np.asarray(present, dtype=bool))
+
+    def check_scale(self, X: Any, present: Mask | None = None) -> None:
+        """Raise `ValueError`, with the cause, if X is on another scale than the training data."""
+        normalizer, table = self.model_.normalizer, as_table(X)
+        check_width(self, table.shape[1])
+        if table.names is None:
+            table = as_table(table, feature_names(self))
+        with threads(self.n_jobs):
+            found = np.ones(table.shape[1], bool) if present is None else np.asarray(present, dtype=bool)
+            self.reference_.check_scale(table, found, normalizer)
+
     def get_support(self, indices: bool = False) -> Array:
         """A mask of the selected features, or their positions."""
         selected = self.model_.coding.inputs
@@ -120,16 +152,21 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     def _variates(self, X: Any) -> Floats:
         model = self.model_
         check_names(self, X)
-        inputs, width = table_columns(X, model.coding.inputs)
+        features = model.coding.inputs
+        if model.normalizer.method == "library":
+            table = as_table(X)
+            check_width(self, table.shape[1])
+            with threads(self.n_jobs):
+                table.check_finite()
+                return model.variates(model.inputs(table))
+        raw, width = table_columns(X, features)
         check_width(self, width)
-        with np.errstate(invalid="ignore"):
-            if inputs.matrix.stored <= BLOCK_CELLS:
-                variates = model.variates(inputs)
-            else:
-                with threads(self.n_jobs):
-                    variates = model.variates(inputs)
+        # Starting threads would take longer than a small prediction.
+        small = raw.matrix.stored <= BLOCK_CELLS
+        with np.errstate(invalid="ignore"), nullcontext() if small else threads(self.n_jobs):
+            variates = model.variates(model.normalizer.apply(raw, features))
         if not np.isfinite(variates).all():
-            inputs.check_finite(model.coding.inputs)
+            raw.check_finite(features)
         return variates
 
     def _over_all_columns(self, values: Floats) -> Floats:

@@ -8,10 +8,17 @@ import numpy as np
 from widesift._types import Array
 from widesift.estimators.classifier import Discriminant
 from widesift.matrix import Table
-from widesift.recipe.arguments import check_count, check_number, read_penalty_weights, read_priors
+from widesift.recipe.arguments import (
+    check_choice,
+    check_count,
+    check_number,
+    read_penalty_weights,
+    read_priors,
+)
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import DEFAULT_SHARPNESS, build_model
-from widesift.recipe.training import Recipe, Screen, prepare
+from widesift.recipe.normalization import METHODS, applicable_methods
+from widesift.recipe.training import Preparation, Recipe, Screen
 from widesift.scoring.path import Path
 from widesift.selection.folds import make_folds, random_generator
 from widesift.selection.tuning import Fit, Search, tune
@@ -28,6 +35,7 @@ class SparseLDA(Discriminant):
         alpha: float = 0.1,
         *,
         ridge: float = 0.0,
+        normalize: str | None = "none",
         priors: Any = None,
         penalty_weights: Any = None,
         standardize: bool = True,
@@ -36,6 +44,7 @@ class SparseLDA(Discriminant):
     ) -> None:
         self.alpha = alpha
         self.ridge = ridge
+        self.normalize = normalize
         self.priors = priors
         self.penalty_weights = penalty_weights
         self.standardize = standardize
@@ -50,7 +59,11 @@ class SparseLDA(Discriminant):
         alpha, ridge = check_number("alpha", self.alpha), check_number("ridge", self.ridge)
         tol, priors = check_number("tol", self.tol, positive=True), read_priors(self.priors, labels.classes)
         recipe = Recipe(read_penalty_weights(self.penalty_weights, table), self.standardize)
-        (training,) = prepare(table, labels.codes, [labels.rows], recipe)
+        preparation = Preparation(table, labels.codes, [labels.rows], recipe)
+        normalize = check_choice("normalize", self.normalize or "none", METHODS)
+        (training,) = preparation.trainings(
+            *applicable_methods(normalize, table, labels.rows, preparation.measured)
+        )
         solution = Path(training.problem, ridge, tol, aim=FINAL_TOL).solve(np.array([alpha]))
         return Fit(build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS))
 
@@ -65,6 +78,7 @@ class SparseLDACV(Discriminant):
         screen: int | str | None = "auto",
         alphas: int = 20,
         eps: float = 0.01,
+        normalize: str | None = "none",
         priors: Any = None,
         penalty_weights: Any = None,
         standardize: bool = True,
@@ -76,6 +90,7 @@ class SparseLDACV(Discriminant):
         self.screen = screen
         self.alphas = alphas
         self.eps = eps
+        self.normalize = normalize
         self.priors = priors
         self.penalty_weights = penalty_weights
         self.standardize = standardize
@@ -99,6 +114,7 @@ class SparseLDACV(Discriminant):
         eps = check_number("eps", self.eps, positive=True, below=1)
         search = Search(
             fractions=eps ** np.linspace(0, 1, check_count("alphas", self.alphas, least=2)),
+            normalize=check_choice("normalize", self.normalize or "none", (*METHODS, "auto")),
             priors=read_priors(self.priors, labels.classes),
             tol=check_number("tol", self.tol, positive=True),
         )

@@ -18,13 +18,15 @@ from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
 from widesift.io.atomic import atomic_write
 from widesift.recipe.coding import Coding
 from widesift.recipe.model import Model
+from widesift.recipe.normalization import Normalizer
+from widesift.recipe.reference import Reference
 from widesift.recipe.training import Screen
 from widesift.selection.tuning import Fit
 
 FORMAT, VERSION = "widesift model", 1
 # The only types that a file can ask for. Their names and fields are part of the format.
 _ESTIMATORS = {kind.__name__: kind for kind in (SparseLDA, SparseLDACV)}
-_RECORDS = {kind.__name__: kind for kind in (Coding, Fit, Model, Screen)}
+_RECORDS = {kind.__name__: kind for kind in (Coding, Fit, Model, Normalizer, Reference, Screen)}
 
 
 def save(model: Discriminant, path: str | os.PathLike[str]) -> None:
@@ -92,7 +94,7 @@ def load(path: str | os.PathLike[str]) -> Discriminant:
 def _restore(header: dict[str, Any], arrays: Mapping[str, Array]) -> Discriminant:
     estimator: Discriminant = _ESTIMATORS[header["estimator"]](**_decode(header["parameters"], arrays))
     fitted = _decode(header["fitted"], arrays)
-    for name in ("fit_", "n_features_in_", *({"feature_names_in_"} & set(fitted))):
+    for name in ("fit_", "reference_", "metadata_", "n_features_in_", *({"feature_names_in_"} & set(fitted))):
         setattr(estimator, name, fitted[name])
     estimator.model_.check(estimator.n_features_in_)
     return estimator

@@ -83,6 +83,10 @@ class Matrix(ABC):
             for mean, sd, complete in np.concatenate(parts, axis=-1)
         ]
 
+    def extremes(self, rows: Rows) -> Floats:
+        """Each column's least and greatest value, counting zero, and whether any is a fraction: (3, p)."""
+        return np.concatenate(self.scan(lambda block, _: block.block_extremes(rows)), axis=1)
+
     def tabulate(
         self, folds: Sequence[Rows], classes: Index, n_slices: Index, summarise: Callable[[Floats], Floats]
     ) -> Floats:
@@ -154,6 +158,13 @@ class Matrix(ABC):
         drift = weights @ block / present  # the rounding error of the mean
         variance = (weights @ np.square(block, out=block) - present * drift**2) / rows.total
         return np.array([mean + drift, np.sqrt(np.maximum(variance, 0.0)), complete])
+
+    def block_extremes(self, rows: Rows) -> Floats:
+        block = self.values(rows.selector)
+        fractional = (block > np.floor(block)).any(axis=0)
+        return np.array(
+            [np.fmin.reduce(block, initial=0), np.fmax.reduce(block, initial=0), fractional], float
+        )
 
     def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
         if moments.complete.all() and (np.abs(moments.mean) <= NEAR_ZERO * moments.sd)[moments.sd > 0].all():

@@ -99,6 +99,12 @@ class Sparse(Matrix):
         _moments(*self.arrays, rows.weights, rows.total, len(rows), out)
         return out
 
+    def block_extremes(self, rows: Rows) -> Floats:
+        values = np.append(np.where(rows.weights[self.indices] > 0, self.data, 0), 0)
+        reductions = (np.fmin, values), (np.fmax, values), (np.maximum, values > np.floor(values))
+        out = np.array([reduce.reduceat(cells, self.starts)[:-1] for reduce, cells in reductions], float)
+        return np.array([np.fmin(out[0], 0), np.fmax(out[1], 0), out[2]]) * (np.diff(self.starts) > 0)  # type: ignore[no-any-return]
+
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], Any]
     ) -> list[Any]:

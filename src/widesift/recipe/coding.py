@@ -64,12 +64,6 @@ class Coding:
         return ["" if level < 0 or not self.levels[j] else self.levels[j][level] for j, level in pairs]
 
     def apply(self, table: Table) -> Matrix:
-        """The coded columns of a table that has all the features."""
-        if not self.levels and not table.levels:
-            return table.matrix if len(self) == table.shape[1] else table.matrix.take(self.features)
-        return self.apply_to_inputs(table.take(self.inputs))
-
-    def apply_to_inputs(self, table: Table) -> Matrix:
         """The coded columns of a table that has only `inputs`. A level not seen in training is missing."""
         if not self.levels and not table.levels:
             return table.matrix

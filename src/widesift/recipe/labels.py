@@ -74,7 +74,9 @@ def read_labels(y: Any, n_samples: int, sample_weight: Any = None) -> Labels:
     except TypeError:
         raise ValueError("Unknown label type: y mixes text with numbers or other objects") from None
     if len(found) == 1:
-        raise ValueError(f"the labels have only one class, {found.tolist()[0]!r}; classifying needs at least two")
+        raise ValueError(
+            f"the labels have only one class, {found.tolist()[0]!r}; classifying needs at least two"
+        )
     if len(found) == len(rows) and rows.kept.max() <= 1:
         raise ValueError(f"every sample is its own class ({len(found)} of them); are these identifiers?")
     codes = np.zeros(n_samples, dtype=np.intp)

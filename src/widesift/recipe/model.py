@@ -8,6 +8,7 @@ import numpy as np
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Rows, Table
 from widesift.recipe.coding import Coding
+from widesift.recipe.normalization import Normalizer
 from widesift.recipe.training import Training
 from widesift.scoring.problem import Solutions
 from widesift.scoring.rule import axis_signs, fit_rules, intercepts, probabilities
@@ -22,6 +23,7 @@ class Model:
     """Arrays over columns cover only the selected coded columns."""
 
     classes: Array
+    normalizer: Normalizer
     coding: Coding
     mean: Floats
     sd: Floats
@@ -56,11 +58,14 @@ class Model:
         if not finite or not ((self.coding.features >= 0) & (self.coding.features < n_features)).all():
             raise ValueError("its arrays have impossible values")
 
+    def inputs(self, table: Table) -> Table:
+        """The normalised features that the model reads, from a table of all the features."""
+        libraries = self.normalizer.libraries(table) if self.normalizer.method == "library" else None
+        return self.normalizer.apply(table.take(self.coding.inputs), self.coding.inputs, libraries)
+
     def variates(self, inputs: Table, rows: Rows | None = None) -> Floats:
-        """Canonical variates, from a table of the features `coding.inputs`."""
-        return self.coding.apply_to_inputs(inputs).times(
-            rows or Rows.everything(len(inputs)), self.mean, self.scalings
-        )
+        """The canonical variates of `inputs`."""
+        return self.coding.apply(inputs).times(rows or Rows.everything(len(inputs)), self.mean, self.scalings)
 
     def scores(self, variates: Floats) -> Floats:
         return np.asarray(variates @ self.centroids.T + self.offsets)
@@ -107,6 +112,7 @@ def build_model(
     axes = axis_signs(rules.centroids[0])[:, None] * np.eye(problem.q, K - 1)
     return Model(
         classes=classes,
+        normalizer=training.normalizer,
         coding=training.coding.take(columns),
         mean=moments.mean,
         sd=moments.sd,

@@ -11,7 +11,7 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
 from widesift.recipe.arguments import check_count, check_number, read_penalty_weights
 from widesift.recipe.labels import read_labels
-from widesift.recipe.training import Recipe, prepare
+from widesift.recipe.training import Preparation, Recipe
 from widesift.scoring.path import Path
 
 
@@ -93,7 +93,7 @@ def scoring_path(
     recipe = Recipe(read_penalty_weights(penalty_weights, table), standardize)
     with threads(n_jobs):
         table.check_finite()
-        (training,) = prepare(table, labels.codes, [labels.rows], recipe)
+        (training,) = Preparation(table, labels.codes, [labels.rows], recipe).trainings()
         problem = training.problem
         grid = _grid(alphas, eps, problem.alpha_max)
         order = np.argsort(-grid, kind="stable")

@@ -50,7 +50,7 @@ def assess(
         support: Array | None
         if table is not None:
             fitted = model.fit_rows(table, labels.restricted(fold.train), groups).model
-            variates = fitted.variates(table.take(fitted.coding.inputs), fold.test)
+            variates = fitted.variates(fitted.inputs(table), fold.test)
             predicted = labels.classes[fitted.scores(variates).argmax(axis=1)]
             support = np.isin(np.arange(table.shape[1]), fitted.coding.inputs)
         else:

@@ -53,7 +53,9 @@ def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Genera
     folds = [Fold(rows.subset(everyone[train]), rows.subset(everyone[test])) for train, test in splits]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
     if not folds:
-        raise ValueError(f"{len(rows)} samples are too few to cross-validate: no split has samples on both sides")
+        raise ValueError(
+            f"{len(rows)} samples are too few to cross-validate: no split has samples on both sides"
+        )
     if groups is not None:
         codes = read_groups(groups, len(everyone))
         if codes is not None and any(

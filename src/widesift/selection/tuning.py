@@ -10,7 +10,8 @@ from widesift._types import Array, Floats
 from widesift.matrix import Table
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import Model, build_model
-from widesift.recipe.training import Recipe, Screen, Training, prepare
+from widesift.recipe.normalization import applicable_methods
+from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.path import Path
 from widesift.scoring.rule import fit_rules, intercepts
 from widesift.selection.calibration import calibrate
@@ -18,11 +19,14 @@ from widesift.selection.folds import Fold
 
 # Held-out losses do not feel a gap this small.
 TUNING_TOL = 1e-5
+# Losses this close are a tie, which goes to the more normalised data.
+NEAR_TIE = 0.02
 
 
 @dataclass(frozen=True)
 class Search:
     fractions: Floats  # of each fold's own α_max, so that no fold learns its grid from held-out rows
+    normalize: str
     priors: Floats | None
     tol: float
 
@@ -35,7 +39,17 @@ class Fit:
 
 
 def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, search: Search) -> Fit:
-    whole, *trainings = prepare(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
+    preparation = Preparation(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
+    methods = applicable_methods(search.normalize, table, labels.rows, preparation.measured)
+    fits = [_tune(preparation.trainings(method), labels, folds, search) for method in methods]
+    least = min(loss for loss, _ in fits)
+    return next(fit for loss, fit in fits if loss <= least + NEAR_TIE)
+
+
+def _tune(
+    prepared: list[Training], labels: Labels, folds: Sequence[Fold], search: Search
+) -> tuple[float, Fit]:
+    whole, *trainings = prepared
 
     def held_out(job: tuple[Fold, Training]) -> tuple[Floats, Floats]:
         fold, training = job
@@ -62,4 +76,6 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
     alphas = search.fractions * whole.problem.alpha_max
     solution = Path(whole.problem, 0.0, search.tol).solve(alphas[best : best + 1])
     model = build_model(whole, solution, labels.classes, search.priors, 0.0, float(losses.sharpness[best]))
-    return Fit(model, whole.screen, {"alpha": alphas, "n_features": n_features, **vars(losses)})
+    return (losses.error + losses.brier)[best], Fit(
+        model, whole.screen, {"alpha": alphas, "n_features": n_features, **vars(losses)}
+    )

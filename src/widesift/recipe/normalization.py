@@ -1,0 +1,77 @@
+"""Normalisation as part of the model: none, log(1 + x), or library size and then log(1 + x)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from widesift._types import Floats, Index, Mask
+from widesift.matrix import Rows, Table
+from widesift.matrix.logged import logged
+
+METHODS = ("none", "log", "library")
+# Logarithms of measurements stay below this: 2**25 is past any count or intensity in common use.
+LARGEST_LOG = 25.0
+# A sum over fewer features than this is not a library size.
+SMALLEST_LIBRARY = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Normalizer:
+    """`measured` marks the features that are transformed and summed: all but categories and covariates.
+
+    A library is scaled to `size`, the power of ten nearest to the median library of the training rows.
+    """
+
+    method: str
+    measured: Mask
+    size: float = 1.0
+
+    def libraries(self, table: Table) -> Floats:
+        """Each sample's total. It depends on no other sample, so folds share it."""
+        ones = self.measured[:, None].astype(np.float64)
+        return table.matrix.times(Rows.everything(len(table)), np.zeros(len(ones)), ones)[:, 0]
+
+    def apply(self, table: Table, features: Index | None = None, libraries: Floats | None = None) -> Table:
+        """Normalise a table of all the features, or of only `features` given the `libraries`."""
+        if self.method == "none":
+            return table
+        factors = np.ones(len(table))
+        if self.method == "library":
+            libraries = self.libraries(table) if libraries is None else libraries
+            factors = self.size / np.where(libraries > 0, libraries, np.inf)
+        which = self.measured if features is None else self.measured[features]
+        return Table(logged(table.matrix, factors, which), table.names, table.levels)
+
+
+def measured_features(table: Table, penalty_weights: Floats) -> Mask:
+    measured = penalty_weights > 0
+    measured[list(table.levels)] = False
+    return measured
+
+
+def applicable_methods(requested: str, table: Table, rows: Rows, measured: Mask) -> tuple[str, ...]:
+    """The methods to try, the most normalised first. "auto" is those that suit counts or raw intensities."""
+    if requested == "none" or not measured.any():
+        return ("none",)
+    lowest, highest, fractional = table.matrix.extremes(rows)[:, measured]
+    if requested != "auto":
+        if lowest.min() < 0:
+            where = table.describe(int(measured.nonzero()[0][(lowest < 0).argmax()]))
+            raise ValueError(
+                f"normalize={requested!r} takes logarithms, but {where} has negative values; "
+                "if the data is already normalised, use 'none'"
+            )
+        return (requested,)
+    # Whole numbers up to 2 are genotypes or presence and absence.
+    if lowest.min() < 0 or highest.max() <= (LARGEST_LOG if fractional.any() else 2):
+        return ("none",)
+    return METHODS[::-1] if measured.sum() >= SMALLEST_LIBRARY else ("log", "none")
+
+
+def library_size(libraries: Floats, rows: Rows) -> float:
+    """The power of ten nearest to the weighted median of the libraries that are not empty."""
+    weights = rows.weights * (libraries > 0)
+    if not weights.any():
+        return 1.0
+    median = np.quantile(libraries[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf")
+    return float(10 ** np.round(np.log10(median)))
