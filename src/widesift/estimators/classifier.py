@@ -165,7 +165,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         small = raw.matrix.stored <= BLOCK_CELLS
         with np.errstate(invalid="ignore"), nullcontext() if small else threads(self.n_jobs):
             variates = model.variates(model.normalizer.apply(raw, features))
-        if not np.isfinite(variates).all():
+        if model.normalizer.method != "none" or not np.isfinite(variates).all():
             raw.check_finite(features)
         return variates
 

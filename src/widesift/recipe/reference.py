@@ -74,7 +74,7 @@ class Reference:
         if absent > ABSENT_LIBRARY:
             summed = self.library_shares > 0
             raise ValueError(
-                f"the model divides by library size, but the data has only {(present & summed).sum():,} of the "
+                f"the model divides by library size, but the data has {(present & summed).sum():,} of the "
                 f"{summed.sum():,} features that it sums over ({1 - absent:.0%} of the training counts); "
                 "give all the features, or fit a model on only those that you measure"
             )
@@ -83,7 +83,7 @@ class Reference:
         raw, values = _watch(table, _spaced(np.arange(len(table)), MOST_SAMPLES), self.features, normalizer)
         usable = present[self.features] & ~np.isin(self.features, list(table.levels))
         raw[:, ~usable] = values[:, ~usable] = np.nan
-        cause = self._other_kind(raw) or self._other_level(values) or self._other_units(values, table)
+        cause = self._other_kind(raw) or self._other_units(values, table) or self._other_level(values)
         if cause:
             raise ValueError(f"the data is on another scale than the training data: {cause}")
 
@@ -92,9 +92,9 @@ class Reference:
             return None
         whole, high = _whole_share(raw), np.fmax.reduce(raw, axis=None)
         if self.whole_share > 0.9 and self.raw_high > 2 and whole < 0.2 and high <= LARGEST_LOG:
-            return f"the model was trained on raw counts or intensities, and these look like logarithms (at most {high:.3g})"
+            return f"the model was trained on raw counts, and these look like logarithms (up to {high:.3g})"
         if self.whole_share < 0.2 and self.raw_high <= LARGEST_LOG and whole > 0.9 and high > 2:
-            return f"the model was trained on log or scaled values, and these look like raw counts (up to {high:.6g})"
+            return f"the model was trained on log values, and these look like raw counts (up to {high:.6g})"
         return None
 
     def _other_level(self, values: Floats) -> str | None:
@@ -113,7 +113,7 @@ class Reference:
             self.sizes[int(not broad)],
         )
         if not least / SIZE_FACTOR <= size <= most * SIZE_FACTOR:
-            return f"its values are typically {size:.2g} times those in training (another platform, or other units?)"
+            return f"its values are typically {size:.2g} times those in training (another platform?)"
         return None
 
     def _other_units(self, values: Floats, table: Table) -> str | None:
