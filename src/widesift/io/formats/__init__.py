@@ -1,0 +1,135 @@
+"""Choose the reader for a file or folder. A table gives a `Grid`, and a matrix format an `Assay`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from widesift.io.assay import Assay
+from widesift.io.delimited import read_delimited
+from widesift.io.formats.arrays import read_arrays
+from widesift.io.formats.gct import read_cls, read_gct
+from widesift.io.formats.geo import read_geo
+from widesift.io.formats.h5ad import read_h5ad
+from widesift.io.formats.parquet import read_parquet
+from widesift.io.formats.plink import read_plink
+from widesift.io.formats.tenx import read_10x
+from widesift.io.formats.vcf import read_vcf
+from widesift.io.formats.workbook import read_workbook
+from widesift.io.grid import Grid, listing
+from widesift.io.limits import check_unpacked_size, first_bytes
+
+__all__ = ["read_cls", "read_file"]
+
+_BY_NAME = {
+    "workbook": r"\.(xls[xmb]?|ods)$",
+    "parquet": r"\.(parquet|pq)$",
+    "arrays": r"\.np[yz]$",
+    "geo": r"series_matrix.*\.txt(\.gz)?$",
+    "gct": r"\.gct(\.\w+)?$",
+    "10x": r"\.mtx(\.gz)?$",
+    "h5ad": r"\.h5ad$",
+    "plink": r"\.(bed|bim|fam)$",
+    "vcf": r"\.[vb]cf(\.b?gz)?$",
+}
+_BY_CONTENT = {
+    "geo": rb'(\xef\xbb\xbf)?"?!(Series|Sample)_',
+    "gct": rb"(\xef\xbb\xbf)?#1\.[23]\s",
+    "vcf": rb"##fileformat=VCF",
+}
+_WAY_OUT = {
+    r"\.(rds|rda|rdata)$": "export the table from R with write.csv",
+    r"\.(h5|hdf5|loom|h5seurat|gctx)$": "save it as .h5ad, or use the 10x folder that holds matrix.mtx",
+    r"\.(pgen|pvar|psam|bgen|ped)$": "convert it with plink --make-bed",
+    r"\.(json|pkl|pickle|mat|sav|dta|sas7bdat|feather)$": "save it as CSV or Parquet",
+    r"\.(tar|tgz|tar\.gz|(h5ad|bed|np[yz]|parquet|xlsx)\.(gz|zip))$": "unpack it first",
+    r"\.cls$": "it holds only labels, so give it with --labels and the .gct file as the data",
+}
+_TABLE = re.compile(r"\.(csv|tsv|txt)(\.\w+)?$", re.IGNORECASE)
+_WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
+
+
+def read_file(
+    path: str | Path,
+    *,
+    as_text: Callable[[str], bool],
+    decimal: str | None = None,
+    layer: str | None = None,
+    worksheet: str | None = None,
+    labels: Path | None = None,
+) -> Grid | Assay:
+    """Read a file, a PLINK prefix, or a folder that holds one data set.
+
+    Parameters
+    ----------
+    as_text : whether a table's column of this name stays as typed.
+    decimal : the decimal mark of numbers that are stored as text.
+    layer : the matrix of an h5ad file: "X", "raw" or a layer's name.
+    worksheet : the sheet of a workbook.
+    labels : the CLS file of a GCT file. Other formats do not look at it.
+    """
+    path = _locate(Path(path).expanduser())
+    kind = _kind(path)
+    if layer not in (None, "X") and kind != "h5ad":
+        raise ValueError(
+            f"--layer chooses a matrix of an h5ad file, and {path.name} is not one; leave it out"
+        )
+    if worksheet is not None and kind != "workbook":
+        raise ValueError(
+            f"--worksheet chooses a sheet of a workbook, and {path.name} is not one; leave it out"
+        )
+    if kind in ("table", "workbook", "geo", "gct"):
+        check_unpacked_size(path)
+    readers: dict[str, Callable[[], Grid | Assay]] = {
+        "table": lambda: read_delimited(path, as_text, decimal),
+        "workbook": lambda: read_workbook(path, as_text, decimal, worksheet),
+        "parquet": lambda: read_parquet(path, as_text, decimal),
+        "arrays": lambda: read_arrays(path),
+        "geo": lambda: read_geo(path, decimal),
+        "gct": lambda: read_gct(path, decimal, labels),
+        "10x": lambda: read_10x(path),
+        "h5ad": lambda: read_h5ad(path, layer),
+        "plink": lambda: read_plink(path),
+        "vcf": lambda: read_vcf(path),
+    }
+    data = readers[kind]()
+    if isinstance(data, Assay) and 0 in data.values.shape:
+        missing = "features" if data.values.shape[0] else "samples"
+        raise ValueError(f"{data.source} holds no {missing}; export the data again")
+    return data
+
+
+def _kind_by_name(path: Path) -> str | None:
+    return next((kind for kind, pattern in _BY_NAME.items() if re.search(pattern, path.name.lower())), None)
+
+
+def _kind(path: Path) -> str:
+    if path.exists() and not path.is_file():
+        return "table"  # a pipe cannot be looked into
+    start, kind = first_bytes(path), _kind_by_name(path)
+    for pattern, way_out in _WAY_OUT.items():
+        if found := re.search(pattern, path.name.lower()):
+            raise ValueError(f"{path.name} is a {found[0]} file, which widesift does not read; {way_out}")
+    # Instruments and sequencing services export tab-separated text under the name .xls.
+    if path.suffix.lower() == ".xls" and not start.startswith(_WORKBOOK_STARTS):
+        return "table"
+    return kind or next((k for k, pattern in _BY_CONTENT.items() if re.match(pattern, start)), "table")
+
+
+def _locate(path: Path) -> Path:
+    """Return the file that a folder or a PLINK prefix stands for."""
+    if not path.is_dir():
+        bed = Path(f"{path}.bed")
+        return bed if not path.exists() and bed.exists() else path
+    files = sorted(f for f in path.iterdir() if f.is_file() and not f.name.startswith((".", "~$")))
+    files = [f for f in files if f.suffix.lower() not in (".bim", ".fam", ".csi", ".tbi", ".idx")]
+    # A table beside a matrix format is its sample sheet.
+    tables = [f for f in files if _kind_by_name(f) in ("workbook", "parquet") or _TABLE.search(f.name)]
+    found = [f for f in files if _kind_by_name(f) not in (None, "workbook", "parquet")] or tables
+    if not found:
+        raise ValueError(f"the folder {path} holds no data file that widesift reads; name the file itself")
+    if len(found) > 1:
+        raise ValueError(
+            f"the folder {path} holds several files that could be the data "
+            f"({listing(f.name for f in found)}); name one of them"
+        )
+    return found[0]

@@ -1,0 +1,60 @@
+"""The block of a GEO or GCT file: tab-separated rows, each a feature's names and then its values."""
+
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widesift.io.cells import tidy, vote_on_decimal
+from widesift.io.features import refuse_infinity, to_numbers
+from widesift.io.formats.support import library_errors, text_column
+from widesift.io.grid import Grid, Texts
+from widesift.io.limits import check_size
+from widesift.io.parsing import Notation, parse_rows
+from widesift.io.records import split
+from widesift.io.text_file import read_lines
+
+# A line's number and its text.
+Line = tuple[int, str]
+
+_SAMPLE_CELLS = 20_000
+
+
+def filled_lines(path: Path) -> list[Line]:
+    """Return the lines of a file that hold something."""
+    return [(i, text) for i, text in enumerate(read_lines(path), 1) if text.strip()]
+
+
+def cells_of(text: str) -> list[str]:
+    """Split a line, without the empty cells that a spreadsheet pads it with."""
+    return [tidy(cell) for cell in split(text.rstrip(), "\t")]
+
+
+def read_block(
+    path: Path, header: list[str], lines: list[Line], n_text: int, decimal: str | None
+) -> tuple[list[Texts], NDArray[np.float64]]:
+    """Return the first `n_text` columns, and the others as (samples, features)."""
+    width, rows = len(header), []
+    if not lines or width <= n_text:
+        raise ValueError(f"{path.name} holds no values; export the data again")
+    check_size(path.name, width - n_text, len(lines), 16 * width * len(lines))
+    for number, text in lines:
+        extra = text.count("\t") + 1 - width
+        if extra < 0 or (extra and text.rstrip().count("\t") >= width):
+            raise ValueError(
+                f"{path.name}, line {number} has {width + extra:,} fields, but the header has {width:,}; "
+                "complete the line, or copy the file again if it was cut short"
+            )
+        rows.append(text.rsplit("\t", extra)[0])
+    sample = islice((cell for row in rows for cell in row.split("\t")[n_text:]), _SAMPLE_CELLS)
+    decimal = decimal or vote_on_decimal(sample)
+    numbers = np.empty((len(rows), width), order="F")
+    with library_errors(path, "a tab-separated table"):
+        texts = parse_rows(rows, Notation("\t", decimal or ".", has_tiny=True), range(n_text), numbers)
+    grid = Grid(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
+    every_row = list(range(len(rows)))
+    for j in sorted(texts)[n_text:]:
+        numbers[:, j] = to_numbers(grid, j, every_row, "correct or empty the cell")
+    refuse_infinity(grid, numbers, every_row, range(width))
+    return [text_column(texts[j]) for j in range(n_text)], numbers[:, n_text:].T

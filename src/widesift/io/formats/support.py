@@ -1,0 +1,79 @@
+"""What the readers share: optional libraries, their errors, and checks of what they return."""
+
+import importlib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from widesift.io.cells import tidy
+from widesift.io.grid import Texts
+
+
+def require(module: str, package: str, path: Path) -> Any:
+    """Import the library that reads `path`, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ValueError(
+            f"reading {path.name} needs {package}; install it with: python -m pip install {package}"
+        ) from None
+
+
+def damaged(path: Path, kind: str, cause: object) -> ValueError:
+    """Return the error for a file that is not a whole file of its kind."""
+    detail = " ".join(str(cause).split())[:160].rstrip(".")
+    return ValueError(f"{path.name} is damaged or is not {kind} ({detail}); copy or export it again")
+
+
+@contextmanager
+def library_errors(path: Path, kind: str) -> Iterator[None]:
+    """Silence a library's warnings, and turn whatever it raises into one line."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except MemoryError:
+        raise ValueError(f"{path.name} does not fit in memory; use fewer samples or features") from None
+    except BaseException as error:
+        # A panic in a library written in Rust is no Exception, and its class cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise damaged(path, kind, str(error) or type(error).__name__) from None
+
+
+def cell_text(value: Any) -> str:
+    """Spell a typed value as it would be typed: 3.0 is `3`, and a missing value is empty."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if pd.isna(value) is True:
+        return ""
+    return str(value).removesuffix(".0")
+
+
+def text_column(values: Iterable[Any]) -> Texts:
+    """Return a column of annotation as text."""
+    return np.array([tidy(cell_text(value)) for value in values], dtype=object)
+
+
+def checked_matrix(values: Any, path: Path) -> Any:
+    """Return a matrix of real numbers, as CSR if it is sparse, whose indices are safe to follow."""
+    if values.ndim != 2 or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{path.name} holds an array of shape {values.shape} and type {values.dtype}; "
+            "save a two-dimensional array of real numbers"
+        )
+    if not sparse.issparse(values):
+        return values
+    with library_errors(path, "a valid sparse matrix"):
+        if hasattr(values, "check_format"):
+            values.check_format(full_check=True)
+        matrix = sparse.csr_array(values)
+        matrix.sum_duplicates()
+    return matrix

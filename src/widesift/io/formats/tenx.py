@@ -1,0 +1,61 @@
+"""Read a 10x Genomics folder: a Matrix Market file beside lists of its features and barcodes."""
+
+import re
+from pathlib import Path
+
+from scipy.io import mminfo, mmread
+
+from widesift.io.assay import Assay
+from widesift.io.formats.block import cells_of, filled_lines
+from widesift.io.formats.support import checked_matrix, library_errors, text_column
+from widesift.io.grid import listing
+from widesift.io.limits import check_size, check_unpacked_size
+
+_KIND = "a Matrix Market file"
+# An entry as triplets, and again as CSR.
+_ENTRY_BYTES = 32
+
+
+def read_10x(path: Path) -> Assay:
+    """Read the set that the matrix file `path` belongs to."""
+    with library_errors(path, _KIND):
+        p, n, entries, *_ = mminfo(path)
+    check_size(path.name, n, p, _ENTRY_BYTES * entries + 8 * (n + p))
+    genes, cells = _read_list(path, ("features", "genes")), _read_list(path, ("barcodes",))
+    shape = len(genes), len(cells)
+    if shape not in ((p, n), (n, p)):
+        raise ValueError(
+            f"{path.name} has {p:,} rows and {n:,} columns, but the lists beside it have {len(genes):,} "
+            f"features and {len(cells):,} barcodes; use the three files of one run, with no header lines"
+        )
+    with library_errors(path, _KIND):
+        values = mmread(path)
+    values = checked_matrix(values.T if shape == (p, n) else values, path)
+
+    titles = ("id", "symbol", "feature_type")[: min(map(len, genes), default=1)]
+    features = {title: text_column(row[j] for row in genes) for j, title in enumerate(titles)}
+    key, notes = max(titles[:2], key=lambda title: len(set(features[title]))), []
+    if key != "id":
+        notes.append("The feature ids repeat, so the symbols name the features.")
+    if len(types := sorted(set(features.get("feature_type", ())))) > 1:
+        notes.append(f"Features of several types are used together: {listing(types)}.")
+    barcodes = [row[0] for row in cells]
+    return Assay(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
+
+
+def _read_list(matrix: Path, words: tuple[str, ...]) -> list[list[str]]:
+    """Read the list whose name is the matrix's, with one of `words` in place of "matrix"."""
+    stem = re.sub(r"\.mtx(\.gz)?$", "", matrix.name, flags=re.IGNORECASE)
+    before, _, after = stem.rpartition("matrix") if "matrix" in stem else (f"{stem}_", "", "")
+    stems = [f"{before}{word}{after}" for word in words]
+    # Lists with no prefix belong to a prefixed matrix only if it is alone in its folder.
+    if len(list(matrix.parent.glob("*.mtx*"))) == 1:
+        stems += words
+    options = [matrix.with_name(s + end) for s in stems for end in (".tsv", ".tsv.gz", ".txt", ".txt.gz")]
+    path = next(filter(Path.is_file, options), None)
+    if path is None:
+        raise ValueError(
+            f"{matrix.name} needs {options[0].name} or {options[1].name} beside it; copy it there"
+        )
+    check_unpacked_size(path)
+    return [cells_of(text) for _, text in filled_lines(path)]

@@ -1,0 +1,111 @@
+"""Read a sheet of an Excel or OpenDocument workbook as the delimited text that it would be saved as."""
+
+import csv
+import datetime
+import re
+import tempfile
+import zipfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from widesift.io.delimited import read_delimited
+from widesift.io.formats.support import cell_text, library_errors, require
+from widesift.io.grid import Grid, listing, quote
+from widesift.io.limits import check_size
+
+Rows = list[list[Any]]
+
+_KIND = "a workbook without a password"
+# A cell in the library's own table, and again as a Python object.
+_CELL_BYTES = 64
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_BREAKS = str.maketrans("\t\r\n", "   ")
+
+
+def read_workbook(
+    path: Path, as_text: Callable[[str], bool], decimal: str | None, worksheet: str | None
+) -> Grid:
+    """Read the sheet named, or else the first visible one that is about as large as any."""
+    calamine = require("python_calamine", "python-calamine", path)
+    with library_errors(path, _KIND):
+        cells = _largest_extent(path)
+    check_size(path.name, 0, 0, _CELL_BYTES * cells)
+    with library_errors(path, _KIND):
+        book = calamine.CalamineWorkbook.from_path(path, load_merged_cells=False)
+    with book:
+        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
+        names = [sheet.name for sheet in sheets]
+        if worksheet is None:
+            wanted = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        elif not (
+            wanted := [name for name in names if name.strip().casefold() == worksheet.strip().casefold()]
+        ):
+            raise ValueError(
+                f"{path.name} has no sheet {quote(worksheet)}; its sheets are {listing(names, 10)}"
+            )
+        with library_errors(path, _KIND):
+            tables = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+    sizes = {name: size for name, rows in tables.items() if (size := sum(len(r) - r.count("") for r in rows))}
+    if not sizes:
+        raise ValueError(f"{path.name} has no values in {listing(wanted)}; choose a sheet with --worksheet")
+    chosen = next(name for name, size in sizes.items() if 2 * size > max(sizes.values()))
+    notes = _date_notes(tables[chosen])
+    if others := [name for name in sizes if name != chosen]:
+        notes.insert(
+            0, f"Read the sheet {quote(chosen)} of {path.name}; --worksheet chooses {listing(others)}."
+        )
+    grid = _as_delimited(tables[chosen], path.name, as_text, decimal)
+    return replace(grid, notes=(*notes, *grid.notes))
+
+
+def _largest_extent(path: Path) -> int:
+    """Return the cells up to the farthest filled one of an xlsx sheet, all of which the library allocates.
+
+    The extent that a sheet declares is no guide, since it includes cells that are only formatted.
+    """
+    if not zipfile.is_zipfile(path):
+        return 0
+    largest = 0
+    with zipfile.ZipFile(path) as archive:
+        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            columns, height = set(), 0
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
+                columns.add(cell[1])
+                height = max(height, int(cell[2]))
+            width = max((reduce(lambda n, letter: 26 * n + letter - 64, c, 0) for c in columns), default=0)
+            largest = max(largest, height * width)
+    return largest
+
+
+def _date_notes(rows: Rows) -> list[str]:
+    """Name the dates that stand among other values, as gene symbols do once Excel has converted them."""
+    dates = [(j, cell) for row in rows for j, cell in enumerate(row) if isinstance(cell, datetime.date)]
+    counts = Counter(j for j, _ in dates)
+    odd = {j for j, count in counts.items() if 2 * count < sum(row[j] != "" for row in rows) - 1}
+    strays = [cell for j, cell in dates if j in odd]
+    if not strays:
+        return []
+    return [
+        f"Some cells hold dates among other values: {listing(strays)}. Excel turns gene symbols such as SEPT2 "
+        "and MARCH1 into dates; if it did, restore them and format the cells as text."
+    ]
+
+
+def _as_delimited(rows: Rows, source: str, as_text: Callable[[str], bool], decimal: str | None) -> Grid:
+    """Pass the cells through the reader of delimited text, one line a row, so that layouts read alike."""
+    if decimal is None and any(isinstance(cell, float) and cell % 1 for row in rows for cell in row):
+        decimal = "."
+
+    def spell(cell: Any) -> str:
+        text = cell_text(cell)
+        return text.replace(".", decimal or ".") if isinstance(cell, float) else text.translate(_BREAKS)
+
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, source)
+        with copy.open("w", encoding="utf-8-sig", newline="") as stream:
+            csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(map(spell, row) for row in rows)
+        return read_delimited(copy, as_text, decimal)
