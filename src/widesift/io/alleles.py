@@ -83,8 +83,8 @@ def align_alleles(
     if foreign := [j for j, relation in enumerate(relations) if relation is None]:
         j = foreign[0]
         raise ValueError(
-            f"{len(foreign):,} of the model's {len(names):,} sites have other alleles in the new file (first: "
-            f"{quote(names[j])} is {quote(f'{counted[j]}/{other[j]}')}, and was "
+            f"{len(foreign):,} of the model's {len(names):,} sites have other alleles in the new file "
+            f"(first: {quote(names[j])} is {quote(f'{counted[j]}/{other[j]}')}, and was "
             f"{quote(f'{trained_counted[j]}/{trained_other[j]}')} in training); "
             "use the same genome build and allele coding as the training data"
         )

@@ -28,7 +28,7 @@ def read_gct(path: Path, decimal: str | None, labels: Path | None) -> Assay:
     if (len(body), len(header) - n_text) != (p, n):
         raise ValueError(
             f"{path.name} declares {p:,} features and {n:,} samples but holds {len(body):,} and "
-            f"{len(header) - n_text:,}; correct line {lines[1][0]}, or copy the file again if it was cut short"
+            f"{len(header) - n_text:,}; correct line {lines[1][0]}, or copy the whole file again"
         )
     (names, *about_features), values = read_block(path, header, body, n_text, decimal)
     rows = [cells_of(text) + [""] * len(header) for _, text in lines[3 : 3 + n_about_samples]]

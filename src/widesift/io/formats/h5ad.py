@@ -56,8 +56,8 @@ def read_h5ad(path: Path, layer: str | None) -> Assay:
     if layer == "X" and len(places) > 1 and 0 not in values.shape and values.min() < 0:
         options = " or ".join(f"--layer {name}" for name in places if name != "X")
         notes.append(
-            f"X in {path.name} has negative values, so it looks scaled, and new data is hard to scale the same "
-            f"way; {options} reads the file's other values{' (.raw)' if 'raw' in places else ''}."
+            f"X in {path.name} has negative values, so it looks scaled, and new data is hard to scale the "
+            f"same way; {options} reads the file's other values{' (.raw)' if 'raw' in places else ''}."
         )
     return Assay(path.name, values, cells, genes, samples, features, notes=tuple(notes))
 

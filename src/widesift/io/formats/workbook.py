@@ -35,7 +35,7 @@ def read_workbook(
         cells = _largest_extent(path)
     check_size(path.name, 0, 0, _CELL_BYTES * cells)
     with library_errors(path, _KIND):
-        book = calamine.CalamineWorkbook.from_path(path, load_merged_cells=False)
+        book = calamine.CalamineWorkbook.from_path(path)
     with book:
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in sheets]
@@ -90,8 +90,8 @@ def _date_notes(rows: Rows) -> list[str]:
     if not strays:
         return []
     return [
-        f"Some cells hold dates among other values: {listing(strays)}. Excel turns gene symbols such as SEPT2 "
-        "and MARCH1 into dates; if it did, restore them and format the cells as text."
+        f"Some cells hold dates among other values: {listing(strays)}. Excel turns gene symbols such as "
+        "SEPT2 and MARCH1 into dates; if it did, restore them and format the cells as text."
     ]
 
 
