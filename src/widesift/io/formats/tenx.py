@@ -1,5 +1,8 @@
 """Read a 10x Genomics folder: a Matrix Market file beside lists of its features and barcodes."""
 
+import codecs
+import gzip
+import io
 import re
 from pathlib import Path
 
@@ -18,8 +21,10 @@ _ENTRY_BYTES = 32
 
 def read_10x(path: Path) -> Assay:
     """Read the set that the matrix file `path` belongs to."""
+    check_unpacked_size(path)
     with library_errors(path, _KIND):
-        p, n, entries, *_ = mminfo(path)
+        content = _content(path)
+        p, n, entries, *_ = mminfo(io.BytesIO(content))
     check_size(path.name, n, p, _ENTRY_BYTES * entries + 8 * (n + p))
     genes, cells = _read_list(path, ("features", "genes")), _read_list(path, ("barcodes",))
     shape = len(genes), len(cells)
@@ -29,7 +34,7 @@ def read_10x(path: Path) -> Assay:
             f"features and {len(cells):,} barcodes; use the three files of one run, with no header lines"
         )
     with library_errors(path, _KIND):
-        values = mmread(path)
+        values = mmread(io.BytesIO(content))
     values = checked_matrix(values.T if shape == (p, n) else values, path)
 
     titles = ("id", "symbol", "feature_type")[: min(map(len, genes), default=1)]
@@ -41,6 +46,21 @@ def read_10x(path: Path) -> Assay:
         notes.append(f"Features of several types are used together: {listing(types)}.")
     barcodes = [row[0] for row in cells]
     return Assay(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
+
+
+def _content(path: Path) -> bytes:
+    """Return the matrix file in a form that SciPy's parser reads safely.
+
+    The parser crashes on a NUL byte or an unfinished last line, and in a file that declares integers it
+    reads 2.5 as 2 and 1e5 as 1.
+    """
+    content = path.read_bytes()
+    if path.suffix.lower() == ".gz":
+        content = gzip.decompress(content)
+    if b"\0" in content:
+        raise ValueError("it holds NUL bytes")
+    banner = content[:100].removeprefix(codecs.BOM_UTF8).replace(b" integer ", b" real ", 1)
+    return b"".join([banner, memoryview(content)[100:], b"\n"])
 
 
 def _read_list(matrix: Path, words: tuple[str, ...]) -> list[list[str]]:

@@ -48,7 +48,10 @@ def read_workbook(
                 f"{path.name} has no sheet {quote(worksheet)}; its sheets are {listing(names, 10)}"
             )
         with library_errors(path, _KIND):
-            tables = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+            tables = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in wanted
+            }
     sizes = {name: size for name, rows in tables.items() if (size := sum(len(r) - r.count("") for r in rows))}
     if not sizes:
         raise ValueError(f"{path.name} has no values in {listing(wanted)}; choose a sheet with --worksheet")

@@ -1,0 +1,66 @@
+import bz2
+import gzip
+import lzma
+import zipfile
+
+import pytest
+
+from widesift.io import limits
+from widesift.io.formats import read_file
+
+
+def test_biobank_shapes_are_within_the_limits():
+    limits.check_size("a.bed", 1_000_000, 1_500_000_000, 1000)
+    with pytest.raises(ValueError, match=r"a\.bed declares .* samples, past the limit"):
+        limits.check_size("a.bed", limits.MAX_SAMPLES + 1, 1, 0)
+    with pytest.raises(ValueError, match=r"needs at least 1,000,000 GB of memory"):
+        limits.check_size("a.bed", 10, 10, 10**15)
+
+
+@pytest.mark.parametrize(
+    ("membership", "folder", "limit", "used", "stat"),
+    [
+        ("0::/job/step", "job", "memory.max", "memory.current", "inactive_file"),
+        (
+            "4:memory:/job/step",
+            "memory/job",
+            "memory.limit_in_bytes",
+            "memory.usage_in_bytes",
+            "total_inactive_file",
+        ),
+    ],
+)
+def test_the_limit_of_an_enclosing_cgroup_counts(
+    tmp_path, monkeypatch, membership, folder, limit, used, stat
+):
+    (tmp_path / folder / "step").mkdir(parents=True)
+    for name, text in {
+        limit: "9000",
+        used: "5000",
+        "memory.stat": f"{stat} 2000",
+        f"step/{limit}": "max",
+    }.items():
+        (tmp_path / folder / name).write_text(text)
+    (tmp_path / "membership").write_text(membership)
+    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "membership")
+    assert limits.available_memory() == 6000
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, None])
+def test_text_is_judged_by_its_unpacked_size(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(limits, "available_memory", lambda: 10**6)
+    path = tmp_path / "a.csv"
+
+    def read(n_rows):
+        text = b"a,b\n" + b"1,2\n" * n_rows
+        if pack:
+            path.write_bytes(pack(text))
+        else:
+            with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+                archive.writestr("a.csv", text)
+        return read_file(path, as_text=lambda name: False)
+
+    assert len(read(100).lines) == 100
+    with pytest.raises(ValueError, match="memory"):
+        read(100_000)
