@@ -86,13 +86,13 @@ def test_screen_ranks_every_feature(fitted, tmp_path):
         ("fit train.csv --target kind --out out --force", "no column 'kind'"),
         ("fit train.csv --target id --out new", "class"),
         ("fit train.csv --target label --out train.csv", "not a folder"),
-        ("fit absent.csv --target label --out new", "does not exist"),
+        ("fit absent.csv --target label --out new", "absent.csv: No such file"),
         ("fit train.csv --target label", "--out"),
         ("screen train.csv --target label --out train.csv --force", "is an input"),
         ("screen train.csv --target label --out out", "is a folder"),
         ("screen train.csv --target label --out new -k 0", "positive count"),
         ("predict train.csv train.csv --out new", "train.csv"),
-        ("predict out out/features.csv --out new", "0 of the model's"),
+        ("predict out out/features.csv --out new", "1 of the model's 2"),
     ],
 )
 def test_bad_input_gives_one_line_and_changes_nothing(fitted, monkeypatch, capsys, command, message):

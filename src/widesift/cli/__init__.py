@@ -40,17 +40,34 @@ _seed = click.option(
 )
 _out_file = click.option("--out", type=_OUT, metavar="FILE", required=True, help="The CSV or TSV to write.")
 _table = _together(
-    click.argument("data", type=_FILE),
+    # Not required to exist: a PLINK prefix names no file.
+    click.argument("data", type=click.Path(path_type=Path)),
+    click.option("--labels", type=_FILE, metavar="SHEET", help="A sample sheet, or a CLS file."),
+    click.option(
+        "--where",
+        metavar="CONDITION",
+        multiple=True,
+        help="Use only samples that meet it, as in 'type!=QC', 'site=A,B' or 'age>=18'. Repeat for more.",
+    ),
     click.option("--id-column", metavar="COLUMN", help="Sample names (default: found from the table)."),
+    click.option(
+        "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
+    ),
+    click.option("--layer", metavar="NAME", help="The matrix of an h5ad file: X, raw or a layer."),
+    click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx DATA."),
+    click.option("--labels-worksheet", metavar="NAME", help="The worksheet of an xlsx SHEET."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
 )
 _labelled_table = _together(
     # The empty default makes the reader list the candidate columns.
     click.option("--target", metavar="COLUMN", default="", help="Class labels. Omit it to list candidates."),
     _table,
-    _columns("--drop", "Leave a column out."),
+    _columns("--drop", "Leave out a feature, or all that fit a pattern such as 'MT-*'."),
+    click.option("--only", type=_FILE, metavar="LIST", help="Use only these features, one on each line."),
     _columns("--keep", "Use a column that looks like an identifier or restates the label."),
     _columns("--categorical", "Read numeric codes as categories."),
+    click.option("--annotation", type=_FILE, metavar="TABLE", help="Show the features' symbols from here."),
+    click.option("--annotation-worksheet", metavar="NAME", help="The worksheet of an xlsx TABLE."),
 )
 
 
@@ -59,7 +76,8 @@ _labelled_table = _together(
 def cli() -> None:
     """Find the few features that tell classes apart in very wide data, and classify with them.
 
-    Start with `widesift demo`. DATA is a CSV or TSV file, plain or compressed, with one sample in each row.
+    Start with `widesift demo`. DATA is a table in either orientation (CSV, TSV, xlsx, Parquet), or a NumPy,
+    GEO series matrix, GCT, 10x, h5ad, PLINK or VCF file.
     """
 
 
@@ -78,6 +96,13 @@ def demo(**options: Any) -> None:
 @cli.command()
 @_labelled_table
 @click.option("--groups", metavar="COLUMN", help="Keep samples with the same value in the same fold.")
+@click.option("--group-pattern", metavar="REGEX", help="The part of each --groups value that is the group.")
+@click.option(
+    "--normalize",
+    type=click.Choice(["auto", "none", "log", "library"]),
+    default="auto",
+    help="none, log, or library size then log (default: cross-validation picks).",
+)
 @click.option("--out", type=_OUT, metavar="DIR", required=True, help="The folder for the results.")
 @_seed
 @_jobs
@@ -96,6 +121,8 @@ def fit(**options: Any) -> None:
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
 @_table
 @_out_file
+@click.option("--impute-missing", is_flag=True, help="Fill absent features with their training means.")
+@click.option("--skip-scale-check", is_flag=True, help="Label values on another scale than in training.")
 @_force
 def predict(**options: Any) -> None:
     """Label new samples with a saved model.
@@ -157,5 +184,5 @@ def main(args: Sequence[str] | None = None) -> None:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("the data does not fit in memory; use fewer features or samples, or a larger machine")
-    except ValueError as error:
+    except (ValueError, ImportError) as error:
         _fail(str(error))

@@ -7,6 +7,21 @@ from pathlib import Path
 
 from widesift.io.atomic import atomic_write
 
+_PLINK = (".bed", ".bim", ".fam")
+_TENX = ("*barcodes.tsv*", "*features.tsv*", "*genes.tsv*")
+
+
+def input_files(data: Path, options: Mapping[str, object]) -> list[Path]:
+    """Return the files that a command may read: its data with all its parts, and those in options."""
+    prefix = data.with_suffix("") if data.suffix in _PLINK else data
+    parts = [Path(f"{prefix}{suffix}") for suffix in _PLINK]
+    if data.is_dir():
+        parts += data.iterdir()
+    elif ".mtx" in data.suffixes:
+        parts += [file for part in _TENX for file in data.parent.glob(part)]
+    named = [value for value in options.values() if isinstance(value, Path)]
+    return [path for path in (data, *parts, *named) if path.exists()]
+
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: bool) -> None:
     """Refuse to overwrite an input, or an earlier result unless forced, or to write where nothing can be."""

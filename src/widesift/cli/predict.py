@@ -2,37 +2,29 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import widesift as ws
 from widesift.cli.fit import MODEL_FILE
-from widesift.cli.outputs import check_outputs, write_outputs
+from widesift.cli.outputs import check_outputs, input_files, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.csv_output import format_table
 from widesift.io.grid import quote
-from widesift.io.matching import read_for_model
 
 
-def run_predict(
-    model: Path, data: Path, out: Path, *, id_column: str | None, decimal: str | None, force: bool
-) -> None:
+def run_predict(model: Path, data: Path, out: Path, *, force: bool, **reading: Any) -> None:
     """Run the command."""
     path = model / MODEL_FILE if model.is_dir() else model
     fitted = ws.load(path)
-    check_outputs([out], [path, data], force=force)
-    names = getattr(fitted, "feature_names_in_", None)
-    if names is None:
-        raise ValueError(f"{path} was fitted without feature names to match; fit it on a DataFrame")
-    classes = [str(label) for label in fitted.classes_]
-    selected = fitted.get_support(indices=True).tolist()
-    dataset = read_for_model(
-        data, list(names), selected, fitted.levels_, classes, id_column=id_column, decimal=decimal
-    )
+    check_outputs([out], [path, *input_files(data, reading)], force=force)
+    with explain_compiling():
+        dataset = ws.read(data, model=fitted, **reading)
+        table = dataset.table if hasattr(fitted, "feature_names_in_") else dataset.X
+        labels = [str(label) for label in fitted.predict(table)]
+        probabilities = fitted.predict_proba(table).tolist()
     for note in dataset.notes:
         tell(f"Note: {note}")
-    with explain_compiling():
-        labels = [str(label) for label in fitted.predict(dataset.X)]
-        probabilities = fitted.predict_proba(dataset.X).tolist()
-    header = ["sample", "label", *(f"p_{label}" for label in classes)]
+    header = ["sample", "label", *(f"p_{label}" for label in fitted.classes_)]
     rows = zip(dataset.sample_names, labels, probabilities, strict=True)
     write_outputs({out: format_table(header, ((name, label, *p) for name, label, p in rows), out.name)})
     counts = Counter(labels).most_common()

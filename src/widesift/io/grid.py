@@ -1,8 +1,9 @@
 """The table that a format's reader hands over, before any column has a role."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ class Grid:
     decimal : the decimal mark of numbers in `texts`, or None if the file does not show it.
     has_row_names : whether the format marks the first column as the names of the rows.
     notes : what the reader passed over.
+    samples : the name of each row, if the rows are not lines of the file.
     """
 
     source: str
@@ -36,10 +38,49 @@ class Grid:
     decimal: str | None
     has_row_names: bool
     notes: tuple[str, ...]
+    samples: list[str] | None = None
+
+    def place(self, row: int) -> str:
+        """Say where a row is."""
+        return f"line {self.lines[row]}" if self.samples is None else f"sample {quote(self.samples[row])}"
+
+    def cells(self, column: int) -> Texts:
+        """Return any column as text."""
+        return self.texts[column] if column in self.texts else number_texts(self.numbers[:, column])
+
+    def pick(self, columns: Sequence[int], rows: NDArray[np.intp]) -> "Grid":
+        """Return a part of the grid, as text. Row -1 is blank."""
+        return replace(
+            self,
+            names=[self.names[j] for j in columns],
+            numbers=np.full((len(rows), len(columns)), np.nan),
+            texts={to: np.where(rows < 0, "", self.cells(j)[rows]) for to, j in enumerate(columns)},
+            lines=[self.lines[i] for i in rows],
+            samples=None if self.samples is None else [self.samples[i] for i in rows],
+        )
 
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, as an error message starts."""
-        return f"{self.source}, line {self.lines[row]}, column {quote(self.names[column])}"
+        return f"{self.source}, {self.place(row)}, column {quote(self.names[column])}"
+
+
+def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> Grid:
+    """Make a grid of annotation that is not laid out in lines."""
+    texts = {j: np.asarray(cells, dtype=object) for j, cells in enumerate(columns.values())}
+    numbers = np.full((len(samples), len(texts)), np.nan)
+    return Grid(source, list(columns), numbers, texts, [0] * len(samples), ".", False, (), samples)
+
+
+def number_texts(numbers: NDArray[Any]) -> Texts:
+    """Spell numbers as people do: 2 for 2.0, and nothing for a missing value."""
+    texts = [repr(value).removesuffix(".0") if value == value else "" for value in numbers.tolist()]
+    return np.array(texts, dtype=object)
+
+
+def stem(name: str) -> str:
+    """Undo `unique_names`."""
+    before, mark, number = name.rpartition(REPEAT_MARK)
+    return before if mark and number.isdigit() else name
 
 
 def unique_names(names: Sequence[str]) -> list[str]:

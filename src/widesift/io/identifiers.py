@@ -1,7 +1,7 @@
 """Tell the columns that name samples from those that describe them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -24,6 +24,13 @@ def is_identifier_name(name: str) -> bool:
     return _ID_NAME.fullmatch(name) is not None
 
 
+def is_counter(texts: Sequence[str]) -> bool:
+    """Whether the cells count up from 0 or 1."""
+    if len(texts) < 3 or texts[0] not in ("0", "1"):
+        return False
+    return all(text == str(i) for i, text in enumerate(texts, int(texts[0])))
+
+
 def find_identifiers(grid: Grid, exempt: Collection[int]) -> list[int]:
     """Return the columns that are identifiers or row counters, the best source of sample names first."""
     n = len(grid.lines)
@@ -41,9 +48,7 @@ def find_identifiers(grid: Grid, exempt: Collection[int]) -> list[int]:
             texts = [cell.strip() for cell in cells]
             if len(set(texts)) == n and any(map(_PADDED.fullmatch, texts)) and all(map(str.isalnum, texts)):
                 distinct.append(j)
-            elif n >= 3 and any(
-                texts == list(map(str, range(a, a + n))) for a in (0, 1) if texts[0] == str(a)
-            ):
+            elif is_counter(texts):
                 counters.append(j)
         elif 2 * len(set(cells)) > n:
             coded = to_categories(cells)
@@ -66,6 +71,4 @@ def sample_names(grid: Grid, column: int | None) -> list[str]:
     """Return the cells of an identifier column, or with None the row numbers from 1."""
     if column is None:
         return [str(i + 1) for i in range(len(grid.lines))]
-    if column in grid.texts:
-        return [tidy(cell) for cell in grid.texts[column]]
-    return [f"{value:.0f}" for value in grid.numbers[:, column]]
+    return [tidy(cell) for cell in grid.cells(column)]

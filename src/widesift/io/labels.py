@@ -1,8 +1,9 @@
 """Find the label and group columns, and the columns that give the label away."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,24 +23,30 @@ def name_key(name: str) -> str:
     return tidy(name).casefold()
 
 
-def find_column(grid: Grid, name: str, option: str) -> int:
-    """Return the column that an option names: by its exact name, or else whatever its case."""
-    found = [j for j, other in enumerate(grid.names) if other == name] or [
-        j for j, other in enumerate(grid.names) if other.casefold() == name_key(name)
+def find_name(names: Sequence[str], name: str, option: str) -> int | None:
+    """Return the place of the name that an option gives: exactly, or else whatever its case."""
+    key = name_key(name)
+    found = [j for j, other in enumerate(names) if other == name] or [
+        j for j, other in enumerate(names) if other.casefold() == key
     ]
     if len(found) > 1:
-        raise ValueError(
-            f"{option} {quote(name)} fits {listing(grid.names[j] for j in found)}; type one exactly"
-        )
-    if found:
-        return found[0]
-    problem = f"{grid.source} has no column {quote(name)} for {option}"
+        raise ValueError(f"{option} {quote(name)} fits {listing(names[j] for j in found)}; type one exactly")
+    return found[0] if found else None
+
+
+def find_column(grids: Sequence[Grid], name: str, option: str) -> tuple[Grid, int]:
+    """Return the first of the grids that has the column that an option names, and its place there."""
+    for grid in grids:
+        if (column := find_name(grid.names, name, option)) is not None:
+            return grid, column
+    source, names = grids[0].source, [other for grid in grids for other in grid.names]
+    problem = f"{source} has no column {quote(name)} for {option}"
     if option == "--target":
-        problem = problem if name else f"name the label column of {grid.source} with --target"
-        if candidates := _label_candidates(grid):
+        problem = problem if name else f"name the label column of {source} with --target"
+        if candidates := next(filter(None, map(_label_candidates, grids)), None):
             raise ValueError(f"{problem}; candidates: {listing(candidates, 10)}")
-        problem += ", and no column looks like labels (each sample must be a row, below a header)"
-    raise ValueError(f"{problem}; its columns are {listing(grid.names, 10)}")
+        problem += ", and no column looks like labels (give a separate sample sheet with --labels)"
+    raise ValueError(f"{problem}; its columns are {listing(names, 10)}" if names else problem)
 
 
 def _label_candidates(grid: Grid) -> list[str]:
@@ -59,9 +66,9 @@ def _label_candidates(grid: Grid) -> list[str]:
     return [grid.names[j] for j in sorted(found, key=rank)]
 
 
-def read_labels(grid: Grid, column: int) -> tuple[Coded, list[str]]:
-    """Code the label column, in which only an empty cell is missing, and note what was done."""
-    cells, name = grid.texts[column], quote(grid.names[column])
+def read_labels(grid: Grid, column: int, rows: NDArray[np.intp]) -> tuple[Coded, list[str]]:
+    """Code those rows of the label column, in which only an empty cell is missing, and note what was done."""
+    cells, name = grid.cells(column)[rows], quote(grid.names[column])
     if f"{grid.names[column]}{REPEAT_MARK}2" in grid.names:
         raise ValueError(f"{grid.source} has more than one column {name}; rename all but the label")
     labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
@@ -78,27 +85,42 @@ def read_labels(grid: Grid, column: int) -> tuple[Coded, list[str]]:
     if merged := sorted({cell for cell in cells if cell.strip()} - set(labels.levels)):
         notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
     if empty := int(np.count_nonzero(labels.codes < 0)):
-        line = grid.lines[int(labels.codes.argmin())]
-        notes.append(
-            f"Left out {empty:,} of {len(cells):,} samples with an empty label (first: line {line})."
-        )
+        first = grid.place(rows[labels.codes.argmin()])
+        notes.append(f"Left out {empty:,} of {len(cells):,} samples with an empty label (first: {first}).")
     if words := [level for level in labels.levels if level in MISSING]:
         notes.append(f"The label {listing(words)} counts as a class; empty those cells if it means unknown.")
     return labels, notes
 
 
-def read_groups(grid: Grid, column: int, rows: NDArray[np.intp]) -> NDArray[np.object_]:
-    """Return the group of each of `rows`."""
-    groups = np.array([tidy(cell) for cell in grid.texts[column][rows]], dtype=object)
+def read_groups(column: Grid, pattern: str | None) -> NDArray[np.object_]:
+    """Return the groups in a grid of one column, or the part of each that `pattern` captures."""
+    groups = [tidy(cell) for cell in column.texts[0]]
     if "" in groups:
-        row = int(rows[groups.tolist().index("")])
-        raise ValueError(f"{grid.locate(row, column)}: the group is empty; give every sample a group")
+        raise ValueError(
+            f"{column.locate(groups.index(''), 0)}: the group is empty; give every sample a group"
+        )
+    if pattern is not None:
+        try:
+            expression = re.compile(pattern)
+        except re.error as error:
+            raise ValueError(
+                f"--group-pattern {quote(pattern)} is not a regular expression: {error}"
+            ) from None
+        parts = [found[min(1, expression.groups)] if (found := expression.search(g)) else "" for g in groups]
+        if not all(parts):
+            row = [bool(part) for part in parts].index(False)
+            raise ValueError(
+                f"{column.locate(row, 0)}: --group-pattern {quote(pattern)} finds nothing in "
+                f"{quote(groups[row])}; widen the pattern"
+            )
+        groups = parts
     if len(set(groups)) == len(groups):
         raise ValueError(
-            f"no value repeats in the groups column {quote(grid.names[column])} ({listing(groups, 3)}), "
-            "so it keeps no samples together; give related samples the same value, or leave --groups out"
+            f"no value repeats in the groups column {quote(column.names[0])} ({listing(groups, 3)}), so it "
+            "keeps no samples together; extract the shared part with --group-pattern, such as '(.+)[AB]$', "
+            "or leave --groups out"
         )
-    return groups
+    return np.array(groups, dtype=object)
 
 
 def restating_columns(coded: Mapping[int, Coded], classes: NDArray[np.intp]) -> list[int]:

@@ -1,99 +1,211 @@
-"""Read new samples for a fitted model, matching its features by name."""
+"""Lay out new samples as a fitted model's features, and refuse those that it cannot honestly label."""
 
-import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from widesift._types import Array, Floats, Index
+from widesift.io.alleles import align_alleles
+from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.cells import MISSING, tidy
-from widesift.io.features import build_frame, refuse_infinity, to_categories, to_numbers
-from widesift.io.grid import REPEAT_MARK, Grid, listing, quote
-from widesift.io.identifiers import find_identifiers, sample_names
-from widesift.io.labels import find_column
-from widesift.io.reading import Dataset, read_grid
+from widesift.io.features import Coded, build_frame, refuse_infinity, to_categories, to_numbers
+from widesift.io.grid import Grid, listing, number_texts, quote, stem, unique_names
+from widesift.io.limits import check_size
+from widesift.io.samples import Samples
+from widesift.io.source import Source
+from widesift.matrix import as_table
 
+# The key of `metadata_` for the training file's repeated names, which include any that were dropped.
+REPEATED = "repeated_names"
 # A model fitted in Python holds a boolean column as 0 and 1.
 _BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
 
 
-def read_for_model(
-    path: str | os.PathLike[str],
-    names: Sequence[str],
-    selected: Sequence[int],
-    levels: Mapping[int, Sequence[str]],
-    classes: Collection[str] = (),
-    *,
-    id_column: str | None = None,
-    decimal: str | None = None,
-) -> Dataset:
-    """Return the file's samples with a model's columns `names`, of which only `selected` are filled.
+@dataclass(frozen=True)
+class Pairing:
+    """For each of the model's features `names`, its column in the source, or -1."""
 
-    A feature in `levels` is read as those categories, and any other as numbers, whatever the new cells
-    look like. A column that holds only `classes` is never taken for the sample names.
-    """
-    as_text = [names[i] for i in selected if i in levels] + ([id_column] if id_column else [])
-    grid = read_grid(path, as_text, decimal)
-    position = {name: j for j, name in enumerate(grid.names)}
-    names_as_read = [tidy(name) for name in names]
-    _check_coverage(grid, names_as_read, [names_as_read[i] for i in selected])
-    columns = [position[names_as_read[i]] for i in selected]
-
-    rows = list(range(len(grid.lines)))
-    numbers = np.full((len(rows), len(names)), np.nan, order="F")
-    coded, unseen = {}, []
-    for i, j in zip(selected, columns, strict=True):
-        if i in levels:
-            coded[i] = to_categories(grid.texts[j], levels[i])
-            if new := sorted(set(map(tidy, grid.texts[j][coded[i].codes < 0])) - MISSING):
-                unseen.append(f"{names[i]}={new[0]}")
-        elif j in grid.texts and {cell.strip().lower() for cell in grid.texts[j]} <= _BOOLEANS.keys():
-            numbers[:, i] = [_BOOLEANS[cell.strip().lower()] for cell in grid.texts[j]]
-        elif j in grid.texts:
-            advice = "the model was trained on numbers there, so correct or empty the cell"
-            numbers[:, i] = to_numbers(grid, j, rows, advice)
-        else:
-            numbers[:, i] = grid.numbers[:, j]
-    refuse_infinity(grid, numbers[:, selected], rows, columns)
-
-    if id_column:
-        samples = sample_names(grid, find_column(grid, id_column, "--id-column"))
-    else:
-        exempt = {position[name] for name in names_as_read if name in position}
-        exempt |= {j for j, cells in grid.texts.items() if set(cells) <= {*classes, ""}}
-        samples = sample_names(grid, next(iter(find_identifiers(grid, exempt)), None))
-    frame = build_frame(numbers, coded, names, samples)
-    notes = list(grid.notes)
-    if unseen:
-        notes.append(f"Categories not seen in training count as missing: {listing(unseen)}.")
-    if len(selected) and (empty := frame.iloc[:, selected].isna().all(axis=1)).any():
-        problem = "no usable value for any feature of the model"
-        if empty.all():
-            raise ValueError(" ".join([f"{grid.source} has {problem}; fill in those columns.", *notes]))
-        notes.append(f"Samples with {problem}, whose labels mean nothing: {listing(frame.index[empty])}.")
-    return Dataset(frame, None, list(names), samples, None, tuple(notes), {}, 0)
+    names: list[str]
+    columns: Index
+    notes: list[str]
 
 
-def _check_coverage(grid: Grid, trained: Sequence[str], needed: Sequence[str]) -> None:
-    """Refuse a file that lacks a needed feature, or in which a repeated name leaves it in doubt."""
-    present = set(grid.names)
-    if missing := [name for name in needed if name not in present]:
-        known = set(trained)
-        others = [name for name in grid.names if name not in known]
-        raise ValueError(
-            f"{grid.source} has {len(needed) - len(missing):,} of the model's {len(needed):,} features "
-            f"(missing: {listing(missing, 3)}; the file has {listing(others or grid.names, 3)}); "
-            "add those columns, or name them as in the training file"
-        )
-    before, now = Counter(map(_stem, trained)), Counter(map(_stem, grid.names))
-    for stem in map(_stem, needed):
-        if before[stem] != now[stem] and (stem in present or stem in trained):
+def trained_names(model: Any) -> list[str]:
+    """Return the names of a model's features. Unnamed ones are x0, x1 and so on, as in a bare matrix."""
+    model.get_support()  # an unfitted model says so here
+    names = getattr(model, "feature_names_in_", None)
+    return [f"x{j}" for j in range(model.n_features_in_)] if names is None else list(names)
+
+
+def pair_features(source: Source, model: Any, *, impute: bool) -> Pairing:
+    """Match by name, or by the annotation column that holds the most of the model's names."""
+    file, names, notes = source.grid.source, trained_names(model), []
+    wanted = [tidy(name) for name in names]
+    known = set(wanted)
+    if not source.has_feature_names:
+        if len(source.feature_names) != len(names):
             raise ValueError(
-                f"{grid.source} has {now[stem]} of the columns named {quote(stem)} and the training file had "
-                f"{before[stem]}, so they cannot be paired; give the same ones in the same order"
+                f"{file} has {len(source.feature_names):,} unnamed features and the model has "
+                f"{len(names):,}; give the training features in order, or use a format that names them"
             )
+        note = f"{file} does not name its features, so they are taken to be in the training order."
+        return Pairing(names, np.arange(len(names)), [note])
+    theirs, most = source.feature_names, len(known.intersection(source.feature_names))
+    for column, cells in source.features.items() if most < len(known) else ():
+        if (count := len(known.intersection(cells))) > most:
+            theirs, most = unique_names([str(cell) for cell in cells]), count
+            notes = [f"Features are matched by the column {quote(column)} of {file}."]
+    if not most and not hasattr(model, "feature_names_in_"):
+        raise ValueError("the model has no feature names to match; fit it on a DataFrame, or on `data.table`")
+    position = {name: j for j, name in enumerate(theirs)}
+    columns = np.array([position.get(name, -1) for name in wanted], dtype=np.intp)
+
+    needed = [wanted[i] for i in model.get_support(indices=True)]
+    if missing := [name for name in needed if name not in position]:
+        can_impute = len(missing) < len(needed)
+        if not (impute and can_impute):
+            others = [name for name in theirs if name not in known]
+            raise ValueError(
+                f"{file} has {len(needed) - len(missing):,} of the model's {len(needed):,} features "
+                f"(missing: {listing(missing, 3)}; the file has {listing(others or theirs, 3)}); "
+                "add them, or name them as in the training file"
+                + ", or fill them with training means by --impute-missing"
+                * can_impute
+            )
+        notes.append(
+            f"Filled {len(missing):,} of the model's {len(needed):,} features with training means, so expect "
+            f"more errors than estimated: {listing(missing)}."
+        )
+    before = Counter(map(stem, known.union(model.metadata_.get(REPEATED, ()))))
+    now = Counter(map(stem, theirs))
+    for name in (stem(name) for name in needed if name in position):
+        if before[name] != now[name] and (name in position or name in known):
+            raise ValueError(
+                f"{file} has {now[name]} of the columns named {quote(name)} and the training file had "
+                f"{before[name]}, so they cannot be paired; give the same ones in the same order"
+            )
+    return Pairing(names, columns, notes)
 
 
-def _stem(name: str) -> str:
-    stem, mark, number = name.rpartition(REPEAT_MARK)
-    return stem if mark and number.isdigit() else name
+def model_features(
+    source: Source, samples: Samples, model: Any, pairing: Pairing, *, check_scale: bool
+) -> tuple[Any, list[str]]:
+    """Return X with all the model's columns, of which those that it reads are filled, and notes."""
+    file, names, rows = source.grid.source, pairing.names, samples.rows
+    selected, present = model.get_support(indices=True), pairing.columns >= 0
+    inputs = np.union1d(model.inputs_, selected).astype(np.intp)
+    inputs = inputs[present[inputs]]
+    columns, notes = pairing.columns[inputs], list(pairing.notes)
+    if sparse.issparse(source.values) and not model.levels_:
+        X = _spread(source.values[:, columns][rows], inputs, selected[~present[selected]], len(names))
+    else:
+        block, usable = _numbers(source, rows, model, inputs, columns)
+        present[inputs[~usable]] = False
+        dtype = np.result_type(block.dtype, np.float32)
+        check_size(file, len(rows), len(names), len(rows) * len(names) * dtype.itemsize)
+        numbers = np.full((len(rows), len(names)), np.nan, dtype=dtype, order="F")
+        numbers[:, inputs] = block
+        notes += _align(source, model, pairing, numbers, inputs)
+        coded, unseen = _categories(source, rows, model, pairing, numbers)
+        X = build_frame(numbers, coded, names, samples.names)
+        if unseen:
+            notes.append(f"Categories not seen in training count as missing: {listing(unseen)}.")
+        if len(selected) and (empty := X.iloc[:, selected].isna().all(axis=1)).any():
+            problem = "no usable value for any feature of the model"
+            if empty.all():
+                raise ValueError(" ".join([f"{file} has {problem}; fill in those columns.", *notes]))
+            notes.append(f"Samples with {problem}, whose labels mean nothing: {listing(X.index[empty])}.")
+    try:
+        model.check_coverage(present)
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+    if check_scale:
+        table = as_table(X, getattr(model, "feature_names_in_", None))
+        try:
+            model.check_scale(table, present)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}. --skip-scale-check labels the samples regardless") from None
+    return X, notes
+
+
+def _spread(block: Any, places: Index, imputed: Index, width: int) -> Any:
+    """Put sparse columns at `places` of a wider matrix, with stored NaN in the columns to impute."""
+    block = sparse.csc_array(block)
+    if len(imputed):
+        blank = sparse.csc_array(np.full((block.shape[0], len(imputed)), np.nan, dtype=np.float32))
+        places = np.concatenate([places, imputed])
+        block, places = sparse.hstack([block, blank], format="csc")[:, places.argsort()], np.sort(places)
+    pointers = block.indptr[places.searchsorted(np.arange(width + 1))]
+    return sparse.csc_array((block.data, block.indices, pointers), shape=(block.shape[0], width))
+
+
+def _numbers(source: Source, rows: Index, model: Any, inputs: Index, columns: Index) -> tuple[Array, Array]:
+    """Return the source's `columns` as numbers, and a mask of those that could be read."""
+    grid, usable = source.grid, np.ones(len(inputs), dtype=bool)
+    if sparse.issparse(source.values):
+        return source.values[:, columns][rows].toarray(), usable
+    if source.values is not None:
+        return source.values[np.ix_(rows, columns)], usable
+    block, selected, levels = grid.numbers[np.ix_(rows, columns)], model.get_support(), model.levels_
+    for k, (i, j) in enumerate(zip(inputs.tolist(), columns.tolist(), strict=True)):
+        if j in grid.texts and i not in levels:
+            try:
+                block[:, k] = _parse(grid, j, rows.tolist())
+            except ValueError:
+                if selected[i]:
+                    raise
+                usable[k] = False  # the checks can do without it, or else `check_coverage` says so
+    refuse_infinity(grid, block, rows.tolist(), columns.tolist())
+    return block, usable
+
+
+def _parse(grid: Grid, column: int, rows: Sequence[int]) -> Floats:
+    cells = [cell.strip().lower() for cell in grid.texts[column][rows]]
+    if _BOOLEANS.keys() >= set(cells):
+        return np.array([_BOOLEANS[cell] for cell in cells])
+    return to_numbers(
+        grid, column, rows, "the model was trained on numbers there, so correct or empty the cell"
+    )
+
+
+def _categories(
+    source: Source, rows: Index, model: Any, pairing: Pairing, numbers: Array
+) -> tuple[dict[int, Coded], list[str]]:
+    """Code the selected categorical features by their training levels, and name the levels that are new."""
+    coded, unseen, levels = {}, [], model.levels_
+    for i in (i for i in model.get_support(indices=True).tolist() if i in levels):
+        j = int(pairing.columns[i])
+        is_text = source.values is None and j in source.grid.texts
+        cells = source.grid.texts[j][rows] if is_text else number_texts(numbers[:, i])
+        coded[i] = to_categories(cells, levels[i])
+        if new := sorted(set(map(tidy, cells[coded[i].codes < 0])) - MISSING):
+            unseen.append(f"{pairing.names[i]}={new[0]}")
+    return coded, unseen
+
+
+def _align(source: Source, model: Any, pairing: Pairing, numbers: Array, inputs: Index) -> list[str]:
+    """Make genotypes count the allele that they counted in training."""
+    if COUNTED_ALLELE not in source.features:
+        return []
+    if COUNTED_ALLELE not in model.metadata_:
+        return ["The model records no alleles, so the file is taken to count the same ones as in training."]
+    if model.normalize_ != "none":
+        raise ValueError(
+            "alleles cannot be aligned for a normalised model; fit genotypes with normalize='none'"
+        )
+    fitted = model.model_
+    dosage = np.zeros(numbers.shape[1])
+    worth = [float(level or 1) for level in fitted.coding.level_names()]
+    np.add.at(dosage, fitted.coding.features, fitted.mean * worth)
+    sites = np.intersect1d(fitted.coding.features, inputs)
+    counted, other = (np.asarray(model.metadata_[key])[sites] for key in (COUNTED_ALLELE, OTHER_ALLELE))
+    first, second = (source.features[key][pairing.columns[sites]] for key in (COUNTED_ALLELE, OTHER_ALLELE))
+    names, frequency = [pairing.names[i] for i in sites], dosage[sites] / 2
+    numbers[:, sites], notes = align_alleles(
+        names, counted, other, frequency, first, second, numbers[:, sites]
+    )
+    return notes

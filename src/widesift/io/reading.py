@@ -1,188 +1,152 @@
-"""From a file to a data set: choose the format's reader, then give each column its role."""
+"""From a file to a data set: read it, put its samples in rows, then give each column its role."""
 
-import os
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from widesift.io.delimited import read_delimited
-from widesift.io.features import (
-    Coded,
-    build_frame,
-    holds_numbers,
-    refuse_infinity,
-    to_categories,
-    to_numbers,
-)
-from widesift.io.grid import Grid, listing
-from widesift.io.identifiers import find_identifiers, is_identifier_name, sample_names
-from widesift.io.labels import (
-    find_column,
-    mirrored_columns,
-    name_key,
-    read_groups,
-    read_labels,
-    restating_columns,
-)
-
-_OTHER_FORMATS = frozenset(
-    {".xlsx", ".ods", ".parquet", ".npy", ".npz", ".h5ad", ".h5", ".bed", ".vcf", ".mtx", ".rds", ".json"}
-)
-_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """Samples and their features, as read from a file.
-
-    Attributes
-    ----------
-    X : DataFrame of float and category columns, one row a sample.
-    y : each sample's label as text, or None if no label column was named.
-    feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
-    groups : each sample's group, or None.
-    notes : one sentence for each thing that was left out, merged or renamed.
-    left_out : the columns that are not features, by name, with the reason.
-    n_unlabelled : the number of samples left out for an empty label.
-    """
-
-    X: pd.DataFrame
-    y: NDArray[np.object_] | None
-    feature_names: list[str]
-    sample_names: list[str]
-    groups: NDArray[np.object_] | None
-    notes: tuple[str, ...]
-    left_out: dict[str, str]
-    n_unlabelled: int
-
-
-def read_grid(path: str | os.PathLike[str], as_text: Iterable[str], decimal: str | None = None) -> Grid:
-    """Read a file with its format's reader. Identifiers and the columns in `as_text` stay as typed."""
-    path = Path(path).expanduser()
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    if (suffix := Path(path.name.lower().removesuffix(".gz")).suffix) in _OTHER_FORMATS and path.exists():
-        raise ValueError(
-            f"{path.name} is a {suffix} file, which widesift does not read; save it as CSV or TSV"
-        )
-    keys = {name_key(name) for name in as_text}
-    grid = read_delimited(path, lambda name: name.casefold() in keys or is_identifier_name(name), decimal)
-    return _without_totals(grid)
-
-
-def _without_totals(grid: Grid) -> Grid:
-    """Drop a last row that calls itself a total and does hold the sums of the rows above."""
-    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(cells[-1]) for cells in grid.texts.values()):
-        return grid
-    filled = ~np.isnan(grid.numbers[-1])
-    if not np.allclose(np.nansum(grid.numbers[:-1, filled], axis=0), grid.numbers[-1, filled], rtol=0.01):
-        return grid
-    return replace(
-        grid,
-        numbers=grid.numbers[:-1],
-        texts={j: cells[:-1] for j, cells in grid.texts.items()},
-        lines=grid.lines[:-1],
-        notes=(*grid.notes, f"Left out the totals on line {grid.lines[-1]}."),
-    )
+from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.io.dataset import Dataset
+from widesift.io.grid import stem
+from widesift.io.identifiers import is_identifier_name
+from widesift.io.labels import name_key
+from widesift.io.matching import REPEATED, model_features, pair_features, trained_names
+from widesift.io.orientation import orient
+from widesift.io.samples import Condition, Roles, choose_samples
+from widesift.io.sheets import CLS_COLUMN, read_sheet
+from widesift.io.source import PathLike, Source, load
+from widesift.io.symbols import find_symbols
+from widesift.io.training import Wishes, training_features
 
 
 def read(
-    path: str | os.PathLike[str],
-    *,
+    path: PathLike,
+    labels: PathLike | None = None,
     target: str | None = None,
+    *,
+    model: Any = None,
     groups: str | None = None,
+    group_pattern: str | None = None,
+    where: str | Iterable[str] = (),
     id_column: str | None = None,
+    samples_in: str | None = None,
     keep: str | Iterable[str] = (),
     drop: str | Iterable[str] = (),
+    only: PathLike | Iterable[str] | None = None,
     categorical: str | Iterable[str] = (),
+    annotation: PathLike | None = None,
     decimal: str | None = None,
+    layer: str | None = None,
+    worksheet: str | None = None,
+    labels_worksheet: str | None = None,
+    annotation_worksheet: str | None = None,
+    impute_missing: bool = False,
+    skip_scale_check: bool = False,
 ) -> Dataset:
-    """Read a CSV or TSV file, plain or compressed, with one sample in each row.
+    """Read a table in either orientation, or a matrix format such as h5ad, 10x, GEO, GCT, PLINK or VCF.
 
     Parameters
     ----------
-    path : the file.
-    target : the column of class labels. Samples with an empty label are left out.
+    path : the file, a 10x folder or a PLINK prefix.
+    labels : a sample sheet, joined to the data by identifier, or a CLS file.
+    target : the column of class labels, in the sheet or the file. Samples with no label are left out.
+    model : a fitted model. The features are then matched to its own by name, and checked.
     groups : the column that marks related samples, such as repeats from one patient.
-    id_column : the column of sample names. By default it is found from the table.
+    group_pattern : a regular expression that captures the group within each value of `groups`.
+    where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
+    id_column : the file's column of sample names. By default it is found.
+    samples_in : "rows" or "columns". By default the sheet, the target or the model shows which.
     keep : columns to use as features although they look like identifiers or restate the label.
-    drop : columns to leave out.
-    categorical : columns to read as categories although they hold numbers.
+    drop : features to leave out, by name, symbol or a pattern such as "MT-*".
+    only : the only features to use: their names or symbols, or a file with one on each line.
+    categorical : features to read as categories although they hold numbers; patterns work too.
+    annotation : a table of the features, from which their symbols are taken.
     decimal : "." or ",", for a file that does not show its decimal mark.
+    layer : the matrix of an h5ad file: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
+    worksheet, labels_worksheet, annotation_worksheet : the worksheet to read, where that file is a workbook.
+    impute_missing : with `model`, fill selected features that the file lacks with their training means.
+    skip_scale_check : with `model`, accept values on another scale than the training data's.
 
     Raises
     ------
     ValueError
-        If the file is malformed or ambiguous. The message names the place and the way out.
+        If the file is malformed or ambiguous, or the model cannot label it. The message names the way out.
     """
-    keep, drop, categorical = ([x] if isinstance(x, str) else list(x) for x in (keep, drop, categorical))
-    roles = {"--target": target, "--groups": groups, "--id-column": id_column}
-    named = {option: name for option, name in roles.items() if name is not None}
-    grid = read_grid(path, [*named.values(), *categorical], decimal)
-    column = {option: find_column(grid, name, option) for option, name in named.items()}
-    forced = {find_column(grid, name, "--categorical") for name in categorical}
-    kept = forced | {find_column(grid, name, "--keep") for name in keep}
-    left_out = {find_column(grid, name, "--drop"): "dropped" for name in drop}
-    identifiers = find_identifiers(grid, {*column.values(), *kept, *left_out})
-    left_out |= dict.fromkeys(identifiers, "identifier")
-    samples = sample_names(grid, column.get("--id-column", identifiers[0] if identifiers else None))
+    keep, drop, categorical, where = (
+        [x] if isinstance(x, str) else list(x) for x in (keep, drop, categorical, where)
+    )
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    if group_pattern is not None and groups is None:
+        raise ValueError("--group-pattern needs --groups, the column to apply it to")
+    if model is not None and (keep or drop or categorical or only is not None or annotation is not None):
+        raise ValueError("a model fixes the features; leave out keep, drop, only, categorical and annotation")
+    roles = Roles(target, groups, group_pattern, id_column, [Condition.parse(text) for text in where])
+    sheet = None if labels is None else read_sheet(labels, labels_worksheet)
 
-    notes, rows, labels = list(grid.notes), np.arange(len(samples)), None
-    if target is not None:
-        labels, label_notes = read_labels(grid, column["--target"])
-        notes += label_notes
-        rows = np.flatnonzero(labels.codes >= 0)
-    coded = _type_columns(grid, rows, {*column.values(), *left_out}, forced)
-    if labels is not None:
-        restating = [j for j in restating_columns(coded, labels.codes[rows]) if j not in kept]
-        left_out |= dict.fromkeys(restating, "restates the label")
-    for reason, words in (
-        ("identifier", "as identifiers"),
-        ("restates the label", "for restating the label"),
-    ):
-        if names := [grid.names[j] for j in sorted(left_out) if left_out[j] == reason]:
-            notes.append(f"Columns left out {words} (--keep uses one): {listing(names)}.")
+    typed = [*roles.named.values(), *(c.column for c in roles.where), *categorical]
+    typed += sheet.grid.names if sheet else []
+    trained = None if model is None else trained_names(model)
+    if trained is not None:
+        typed += [trained[i] for i in model.levels_]
+        if layer is None and (Path(path).suffix.lower() == ".h5ad" or any(Path(path).glob("*.h5ad"))):
+            layer = model.metadata_.get("layer")
+    keys, patterns = set(map(name_key, typed)), [name_key(name) for name in categorical if "*" in name]
 
-    taken = {*column.values(), *left_out}
-    features = [j for j in range(len(grid.names)) if j not in taken]
-    if not features:
-        raise ValueError(" ".join([f"{grid.source} has no feature columns.", *notes]))
-    numbers = grid.numbers[:, features]
-    if len(rows) < len(samples):
-        numbers = numbers[rows]
-    refuse_infinity(grid, numbers, rows.tolist(), features)
-    names, samples = [grid.names[j] for j in features], [samples[i] for i in rows]
-    if labels is not None and (mirrors := mirrored_columns(numbers, labels.codes[rows])):
-        notes.append(
-            "Columns that follow the label exactly, and need --drop if they are codes for it: "
-            f"{listing(names[i] for i in mirrors)}."
-        )
+    def as_text(name: str) -> bool:
+        key = name.casefold()
+        return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
+
+    content = load(path, as_text, decimal=decimal, layer=layer, worksheet=worksheet)
+    source = orient(content, samples_in, sheet, target, trained)
+    if not target:
+        obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
+        # The empty name makes the search for the column fail with a list of candidates.
+        if target == "" or (model is None and (sheet or obvious)):
+            roles = replace(roles, target=obvious or "")
+
+    if model is None:
+        symbols, symbol_notes = find_symbols(source, annotation, annotation_worksheet)
+        wishes = Wishes.find(source.feature_names, symbols, categorical, keep, drop, only)
+        samples = choose_samples(source, sheet, roles, wishes.kept | wishes.dropped)
+        X, features, left_out, notes = training_features(source, samples, wishes)
+        names, notes = [source.feature_names[j] for j in features], symbol_notes + notes
+        symbols = symbols and [symbols[j] for j in features]
+        metadata = _metadata(source, features) | {"sample_names": samples.names}
+        metadata |= {} if layer is None else {"layer": layer}
+    else:
+        pairing = pair_features(source, model, impute=impute_missing)
+        classes = {"", *map(str, model.classes_)}
+        exempt = {j for j, cells in source.grid.texts.items() if set(cells) <= classes}
+        samples = choose_samples(source, sheet, roles, exempt.union(pairing.columns.tolist()))
+        X, notes = model_features(source, samples, model, pairing, check_scale=not skip_scale_check)
+        names, symbols, left_out, metadata = pairing.names, None, {}, {}
+    coded = samples.labels
     return Dataset(
-        X=build_frame(numbers, {i: coded[j] for i, j in enumerate(features) if j in coded}, names, samples),
-        y=None if labels is None else np.array(labels.levels, dtype=object)[labels.codes[rows]],
+        X=X,
+        y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],
         feature_names=names,
-        sample_names=samples,
-        groups=None if groups is None else read_groups(grid, column["--groups"], rows),
-        notes=tuple(notes),
-        left_out={grid.names[j]: left_out[j] for j in sorted(left_out)},
-        n_unlabelled=len(grid.lines) - len(rows),
+        sample_names=samples.names,
+        groups=samples.groups,
+        annotations=samples.annotations,
+        symbols=symbols,
+        notes=(*source.grid.notes, *(sheet.grid.notes if sheet else ()), *samples.notes, *notes),
+        left_out={**source.left_out, **left_out},
+        n_unlabelled=samples.n_unlabelled,
+        metadata=metadata,
     )
 
 
-def _type_columns(grid: Grid, rows: NDArray[np.intp], skip: set[int], forced: set[int]) -> dict[int, Coded]:
-    """Code the categorical text columns over `rows`, and parse the others into the grid's numbers."""
-    coded = {}
-    for j, cells in grid.texts.items():
-        if j in skip:
-            continue
-        if j in forced or not holds_numbers(cells[rows], grid.decimal):
-            coded[j] = to_categories(cells[rows])
-        else:
-            advice = "correct or empty the cell, or name the column with --categorical or --drop"
-            grid.numbers[rows, j] = to_numbers(grid, j, rows.tolist(), advice)
-    return coded
+def _metadata(source: Source, features: list[int]) -> dict[str, Any]:
+    """Return what matching needs to know of the training features besides their names."""
+    metadata: dict[str, Any] = {
+        key: np.asarray(source.features[key], dtype=object)[features].tolist()
+        for key in (COUNTED_ALLELE, OTHER_ALLELE)
+        if key in source.features and source.values is not None
+    }
+    repeats = {name for name in source.feature_names if name != stem(name)}
+    firsts = {stem(name) for name in repeats}.intersection(source.feature_names)
+    return metadata | {REPEATED: sorted(repeats | firsts)}

@@ -161,7 +161,15 @@ def _find_header(records: list[Record], separator: str, width: int) -> int:
     # R's header is less full too, but a row below it that has no number has missing values instead.
     for i in range(1, len(cells) - 1):
         all_names = not has_number[i] and MISSING.isdisjoint(filter(None, cells[i]))
-        if filled[i] == max(filled) > max(filled[:i]) and all_names and has_number[i + 1]:
+        # Repeats below a full set of distinct names are the labels of samples in columns.
+        above = [cell for cell in cells[i - 1] if cell.strip()]
+        is_label_row = len(set(cells[i][1:])) < len(set(above)) == len(above) >= len(cells[i]) - 1
+        if (
+            filled[i] == max(filled) > max(filled[:i])
+            and all_names
+            and has_number[i + 1]
+            and not is_label_row
+        ):
             return candidates[i]
     most = max(filled)
     return next(

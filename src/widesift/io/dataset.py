@@ -1,0 +1,52 @@
+"""What `ws.read` returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widesift.matrix import Table, as_table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples and their features, as read from a file.
+
+    Attributes
+    ----------
+    X : a DataFrame of numeric and category columns, or a sparse matrix from a sparse file.
+    y : each sample's label as text, or None if no labels were asked for.
+    feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
+    groups : each sample's group, or None.
+    annotations : DataFrame of text, one row a sample: the other columns that describe the samples.
+    symbols : a readable name for each feature ("" if unknown), or None if no annotation gives any.
+    notes : one sentence for each thing that was left out, merged or renamed.
+    left_out : the columns that are not features, by name, with the reason.
+    n_unlabelled : the number of samples left out for want of a label.
+    metadata : what a model fitted on these data needs in its `metadata_` to check new files.
+    """
+
+    X: Any
+    y: NDArray[np.object_] | None
+    feature_names: list[str]
+    sample_names: list[str]
+    groups: NDArray[np.object_] | None
+    annotations: pd.DataFrame
+    symbols: list[str] | None
+    notes: tuple[str, ...]
+    left_out: dict[str, str]
+    n_unlabelled: int
+    metadata: dict[str, Any]
+
+    @property
+    def table(self) -> Table:
+        """X with its feature names, which a sparse matrix cannot carry. Every estimator takes it."""
+        return as_table(self.X, self.feature_names)
+
+    def readable(self, features: Iterable[str]) -> list[str]:
+        """Return the symbol of each of those features, or its name where it has none."""
+        symbols = dict(zip(self.feature_names, self.symbols or (), strict=False))
+        return [symbols.get(name) or name for name in features]

@@ -1,0 +1,130 @@
+"""Join a sample sheet to the data by identifier."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from widesift._types import Index
+from widesift.io.features import holds_numbers
+from widesift.io.formats import read_cls
+from widesift.io.grid import Grid, listing, quote, text_grid
+from widesift.io.identifiers import find_identifiers, is_counter, sample_names
+from widesift.io.source import PathLike, load_text_table
+
+CLS_COLUMN = "class"
+
+# What programs do to an identifier: R's X before a digit, 10x's -1, lost zeros and changed punctuation.
+_DECORATION = re.compile(r"^x(?=\d)|(?<=[acgt]{8})[-.]1$|(?<!\d)0+(?=\d)|(?<!\d)[\W_]+|[\W_]+(?!\d)")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table about samples. `keys` are its columns that could identify them, None if it goes by position."""
+
+    grid: Grid
+    keys: list[list[str]] | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """The sheet's identifiers and the data's that agree best. A higher `score` is a surer match."""
+
+    score: tuple[bool, int, int]
+    key: list[str]
+    names: list[str]
+
+
+def read_sheet(path: PathLike, worksheet: str | None) -> Sheet:
+    """Read a sample sheet in any table format, or a CLS file."""
+    path = Path(path).expanduser()
+    if path.name.lower().removesuffix(".gz").endswith(".cls"):
+        labels = read_cls(path)
+        numbers = [str(i + 1) for i in range(len(labels))]
+        return Sheet(text_grid(path.name, {CLS_COLUMN: labels}, numbers), None)
+    grid = load_text_table(path, "--labels", worksheet)
+    keys = namings(grid)
+    if grid.has_row_names and len(keys) > 1 and is_counter(numbers := sample_names(grid, 0)):
+        keys.remove(numbers)  # R and pandas number the rows of whatever they save
+    return Sheet(grid, keys)
+
+
+def namings(grid: Grid, also: Sequence[str] = ()) -> list[list[str]]:
+    """Return the columns that could name the grid's rows, best first. Numbers can, under a name in `also`."""
+    columns = find_identifiers(grid, ())
+    columns += [
+        j
+        for j, cells in grid.texts.items()
+        if j not in columns
+        and 2 * len(set(cells)) > len(cells)
+        and (j == 0 or grid.names[j] in also or not holds_numbers(cells, grid.decimal))
+    ]
+    return [sample_names(grid, j) for j in columns]
+
+
+def _loose(name: str) -> str:
+    return _PUNCTUATION.sub("_", _DECORATION.sub("", name.casefold()))
+
+
+def best_match(sheet: Sheet, candidates: Sequence[list[str]]) -> Match | None:
+    """Pair a key with one of the data's namings. Near misses count, so that `join` can point them out."""
+    keys = [(key, set(map(_loose, key)) - {""}) for key in sheet.keys or []]
+    # Two row counters agree whatever the samples are, so they say nothing where both sides have real names.
+    both_named = not all(map(is_counter, candidates)) and not all(is_counter(key) for key, _ in keys)
+    matches = []
+    for names in candidates:
+        loose = set(map(_loose, names)) - {""}
+        for key, known in keys:
+            count, counts_up = len(loose & known), is_counter(key)
+            if count and not (both_named and counts_up and is_counter(names)):
+                is_sure = 2 * count > min(len(loose), len(known)) and not counts_up
+                matches.append(Match((is_sure, count, len(set(key).intersection(names))), key, names))
+    return max(matches, key=lambda match: match.score, default=None)
+
+
+def no_match(sheet: Sheet, source: str, names: str) -> ValueError:
+    """Return the error for a sheet that shares no identifier with the data, which has `names`."""
+    theirs = listing(sheet.keys[0], 3) if sheet.keys else "no column of identifiers"
+    return ValueError(
+        f"no sample of {source} is in {sheet.grid.source} (the data has {names}; the sheet has {theirs}); "
+        "samples are joined by identifier, so use the same ones in both files"
+    )
+
+
+def by_position(sheet: Sheet, source: str, n: int) -> Index:
+    """Pair samples and rows in order, for a format that has no identifiers."""
+    if len(sheet.grid.lines) != n:
+        raise ValueError(
+            f"{sheet.grid.source} lists {len(sheet.grid.lines):,} samples and {source} has {n:,}; with no "
+            "identifiers they are paired by position, so give one label for each sample"
+        )
+    return np.arange(n)
+
+
+def join(sheet: Sheet, match: Match, source: str) -> Index:
+    """Return the sheet's row for each sample, or -1 for one that the sheet does not list."""
+    grid, wanted = sheet.grid, set(match.names) - {""}
+    row_of: dict[str, int] = {}
+    columns = [cells for j, cells in grid.texts.items() if j or not grid.has_row_names]
+    for i, name in enumerate(match.key):
+        first = row_of.setdefault(name, i) if name in wanted else i
+        if first != i and any(cells[first] != cells[i] for cells in columns):
+            raise ValueError(
+                f"{grid.source} lists the sample {quote(name)} twice, on lines {grid.lines[first]} and "
+                f"{grid.lines[i]}, with different values; keep one of the rows"
+            )
+    absent = [name for name in match.names if name not in row_of]
+    spare = {_loose(name): name for name in match.key if name and name not in wanted}
+    for name in absent:
+        problem = f"{len(absent):,} of {len(match.names):,} samples in {source} are not in {grid.source}"
+        if name in grid.names:
+            raise ValueError(f"{problem}, whose first row is the sample {quote(name)}; add a header above it")
+        if name and (near := spare.get(_loose(name))):
+            raise ValueError(
+                f"{problem} (first: {quote(name)}; the sheet has {quote(near)}); "
+                "spell them the same way in both"
+            )
+    return np.array([row_of.get(name, -1) for name in match.names], dtype=np.intp)

@@ -1,0 +1,122 @@
+"""Choose and type the features of a file that a model is to be fitted on."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widesift._types import Index
+from widesift.io.features import (
+    Coded,
+    build_frame,
+    holds_numbers,
+    refuse_infinity,
+    to_categories,
+    to_numbers,
+)
+from widesift.io.grid import Grid, listing, number_texts
+from widesift.io.labels import mirrored_columns, restating_columns
+from widesift.io.samples import Samples
+from widesift.io.source import PathLike, Source
+from widesift.io.symbols import find_features, listed_features
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The features that the user's options name, by their place in the source."""
+
+    categorical: set[int]
+    kept: set[int]
+    dropped: set[int]
+    listed: set[int] | None
+    notes: list[str]
+
+    @classmethod
+    def find(
+        cls,
+        names: Sequence[str],
+        symbols: Sequence[str] | None,
+        categorical: Sequence[str],
+        keep: Sequence[str],
+        drop: Sequence[str],
+        only: PathLike | Iterable[str] | None,
+    ) -> "Wishes":
+        def named(given: Sequence[str], option: str) -> set[int]:
+            return {j for name in given for j in find_features(names, symbols, name, option)}
+
+        # A pattern says how to read columns; only a column's own name vouches that it is a feature.
+        vouched = [name for name in categorical if "*" not in name]
+        kept = named(vouched, "--categorical") | named(keep, "--keep")
+        listed, note = (None, "") if only is None else listed_features(names, symbols, only)
+        return cls(
+            named(categorical, "--categorical"), kept, named(drop, "--drop"), listed, [note] * bool(note)
+        )
+
+
+def take(values: Any, rows: Index, columns: Sequence[int]) -> Any:
+    """Return those rows and columns, both ascending. A run of dense columns is not copied."""
+    if len(columns) < values.shape[1]:
+        is_run = columns[-1] - columns[0] + 1 == len(columns)
+        values = values[:, columns[0] : columns[-1] + 1] if is_run else values[:, columns]
+    return values if len(rows) == values.shape[0] else values[rows]
+
+
+def training_features(
+    source: Source, samples: Samples, wishes: Wishes
+) -> tuple[Any, list[int], dict[str, str], list[str]]:
+    """Return X, the places of its features in the source, the columns left out with the reason, and notes."""
+    grid, names, rows, labels = source.grid, source.feature_names, samples.rows, samples.labels
+    is_table = source.values is None
+    left_out = dict.fromkeys(wishes.dropped, "dropped") | dict.fromkeys(samples.identifiers, "identifier")
+    candidates = set(range(len(names))) if wishes.listed is None else wishes.listed
+    candidates = candidates.difference(left_out, samples.reserved if is_table else ())
+    forced = wishes.categorical & candidates
+    if is_table:
+        coded = _type_columns(grid, rows, candidates, forced)
+        if labels is not None:
+            restating = [j for j in restating_columns(coded, labels.codes) if j not in wishes.kept]
+            left_out |= dict.fromkeys(restating, "restates the label")
+    elif forced and sparse.issparse(source.values):
+        raise ValueError(f"{grid.source} is sparse, so its features are numbers; leave --categorical out")
+    else:
+        coded = {j: to_categories(number_texts(source.values[rows, j])) for j in forced}
+
+    notes = list(wishes.notes)
+    for reason, words in (
+        ("identifier", "as identifiers"),
+        ("restates the label", "for restating the label"),
+    ):
+        if these := [names[j] for j in sorted(left_out) if left_out[j] == reason]:
+            notes.append(f"Columns left out {words} (--keep uses one): {listing(these)}.")
+    features = sorted(candidates.difference(left_out))
+    if not features:
+        raise ValueError(" ".join([f"{grid.source} has no feature columns.", *grid.notes, *notes]))
+    X = take(grid.numbers if is_table else source.values, rows, features)
+    if is_table:
+        refuse_infinity(grid, X, rows.tolist(), features)
+        if labels is not None and (mirrors := mirrored_columns(X, labels.codes)):
+            notes.append(
+                "Columns that follow the label exactly, and need --drop if they are codes for it: "
+                f"{listing(names[features[i]] for i in mirrors)}."
+            )
+    if not sparse.issparse(X):
+        categories = {i: coded[j] for i, j in enumerate(features) if j in coded}
+        X = build_frame(X, categories, [names[j] for j in features], samples.names)
+    return X, features, {names[j]: left_out[j] for j in sorted(left_out)}, notes
+
+
+def _type_columns(grid: Grid, rows: Index, columns: Collection[int], forced: set[int]) -> dict[int, Coded]:
+    """Code the categorical columns over `rows`, and parse the other text columns into the grid's numbers."""
+    coded = {j: to_categories(grid.cells(j)[rows]) for j in forced}
+    grid.numbers[:, sorted(forced)] = np.nan
+    for j, cells in grid.texts.items():
+        if j not in columns or j in forced:
+            continue
+        if holds_numbers(cells[rows], grid.decimal):
+            advice = "correct or empty the cell, or name the column with --categorical or --drop"
+            grid.numbers[rows, j] = to_numbers(grid, j, rows.tolist(), advice)
+        else:
+            coded[j] = to_categories(cells[rows])
+    return coded
