@@ -115,7 +115,7 @@ def align_alleles(
         f"A/T or C/G sites whose allele frequency cannot tell the strand, {treatment}": undecided,
     }
     return aligned, [
-        f"{finding}: {listing(names[j] for j in np.flatnonzero(sites))}."
+        f"{finding}: {listing(names[j] for j in np.flatnonzero(sites).tolist())}."
         for finding, sites in findings.items()
         if sites.any()
     ]

@@ -108,3 +108,7 @@ def test_cut_vcf(tmp_path, refused, name, kept):
 
 def test_vcf_call_of_an_unlisted_allele(tmp_path, refused):
     refused(vcf(tmp_path / "a.vcf", VCF.replace("0|1", "0|2")), "1:10")
+
+
+def test_a_malformed_vcf_line_is_located(tmp_path, refused):
+    refused(vcf(tmp_path / "a.vcf", VCF.replace("1/2\t", "")), "line after 1:20")

@@ -75,6 +75,12 @@ def test_a_far_cell_is_refused_before_the_sheet_is_allocated(tmp_path, read, ref
     refused(tmp_path / "a.xlsx", "memory")
 
 
+def test_failed_formulas_are_not_taken_for_empty_cells(tmp_path, read, refused):
+    grid = read(workbook(tmp_path / "a.xlsx", About=[["x"]], Data=[*ROWS, ["s4", "a", 1, "#DIV/0!"]]))
+    assert grid.texts[3][-1] == "#DIV/0!"
+    refused(workbook(tmp_path / "a.xlsx", Data=[*ROWS, ["s4", "a", "=C2*2", 1]]), "cell C5 holds a formula")
+
+
 def test_open_document(tmp_path, read):
     def cell(value):
         if isinstance(value, str):

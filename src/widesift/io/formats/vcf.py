@@ -37,7 +37,7 @@ def read_vcf(path: Path) -> Assay:
     blocks: list[Array] = []
     with closing(reader):
         with library_errors(path, _KIND):
-            samples = list(reader.samples)
+            samples = text_column(reader.samples).tolist()
         if not samples:
             raise ValueError(f"{path.name} lists sites but no samples; use a VCF file with genotypes")
         n, alleles = len(samples), _alleles(reader)
@@ -73,9 +73,20 @@ def _check_end(path: Path) -> None:
                 raise damaged(path, _KIND, "it was cut short")
 
 
+def _sites(reader: Any) -> Iterator[Any]:
+    """Yield the records, and say where a fault lies, which htslib does not."""
+    place = "the header"
+    try:
+        for site in reader:
+            place = f"{site.CHROM}:{site.POS}"
+            yield site
+    except Exception:
+        raise ValueError(f"the line after {place} is blank, cut short or malformed") from None
+
+
 def _alleles(reader: Any) -> Iterator[tuple[tuple[str, ...], Array]]:
     """Yield the annotation and the counts of each alternate allele."""
-    for site in reader:
+    for site in _sites(reader):
         if "GT" not in site.FORMAT:
             continue
         calls = site.genotype.array()[:, :-1]  # the last column is the phase

@@ -2,18 +2,16 @@
 
 import csv
 import datetime
-import re
 import tempfile
-import zipfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from widesift.io.delimited import read_delimited
 from widesift.io.formats.support import cell_text, library_errors, require
+from widesift.io.formats.xlsx import error_cells, extent, sheet_markup, uncalculated_cell
 from widesift.io.grid import Grid, listing, quote
 from widesift.io.limits import check_size
 
@@ -22,7 +20,6 @@ Rows = list[list[Any]]
 _KIND = "a workbook without a password"
 # A cell in the library's own table, and again as a Python object.
 _CELL_BYTES = 64
-_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _BREAKS = str.maketrans("\t\r\n", "   ")
 
 
@@ -31,9 +28,6 @@ def read_workbook(
 ) -> Grid:
     """Read the sheet named, or else the first visible one that is about as large as any."""
     calamine = require("python_calamine", "python-calamine", path)
-    with library_errors(path, _KIND):
-        cells = _largest_extent(path)
-    check_size(path.name, 0, 0, _CELL_BYTES * cells)
     with library_errors(path, _KIND):
         book = calamine.CalamineWorkbook.from_path(path)
     with book:
@@ -47,15 +41,16 @@ def read_workbook(
             raise ValueError(
                 f"{path.name} has no sheet {quote(worksheet)}; its sheets are {listing(names, 10)}"
             )
-        with library_errors(path, _KIND):
-            tables = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-                for name in wanted
-            }
+        tables = {name: _read_sheet(path, book, name) for name in wanted}
     sizes = {name: size for name, rows in tables.items() if (size := sum(len(r) - r.count("") for r in rows))}
     if not sizes:
         raise ValueError(f"{path.name} has no values in {listing(wanted)}; choose a sheet with --worksheet")
     chosen = next(name for name, size in sizes.items() if 2 * size > max(sizes.values()))
+    if cell := uncalculated_cell(sheet_markup(path, chosen)):
+        raise ValueError(
+            f"{path.name}, sheet {quote(chosen)}, cell {cell} holds a formula with no saved value; "
+            "open the workbook in a spreadsheet program and save it again"
+        )
     notes = _date_notes(tables[chosen])
     if others := [name for name in sizes if name != chosen]:
         notes.insert(
@@ -65,23 +60,16 @@ def read_workbook(
     return replace(grid, notes=(*notes, *grid.notes))
 
 
-def _largest_extent(path: Path) -> int:
-    """Return the cells up to the farthest filled one of an xlsx sheet, all of which the library allocates.
-
-    The extent that a sheet declares is no guide, since it includes cells that are only formatted.
-    """
-    if not zipfile.is_zipfile(path):
-        return 0
-    largest = 0
-    with zipfile.ZipFile(path) as archive:
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            columns, height = set(), 0
-            for cell in _FILLED_CELL.finditer(archive.read(name)):
-                columns.add(cell[1])
-                height = max(height, int(cell[2]))
-            width = max((reduce(lambda n, letter: 26 * n + letter - 64, c, 0) for c in columns), default=0)
-            largest = max(largest, height * width)
-    return largest
+def _read_sheet(path: Path, book: Any, name: str) -> Rows:
+    """Return a sheet's cells from A1, with errors as the text that Excel shows."""
+    with library_errors(path, _KIND):
+        markup = sheet_markup(path, name)
+    check_size(path.name, 0, 0, _CELL_BYTES * extent(markup))
+    with library_errors(path, _KIND):
+        rows: Rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for i, j, text in error_cells(markup):
+            rows[i][j] = text
+    return rows
 
 
 def _date_notes(rows: Rows) -> list[str]:
