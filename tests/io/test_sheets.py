@@ -68,8 +68,18 @@ def test_a_gene_may_share_its_name_with_the_label(read):
     assert_is_the_table(read(sheet=SHEET.replace("kind", "g1"), target="g1"))
 
 
+def test_a_column_of_the_same_name_wins_among_numbers(read):
+    data = read("id,x\n1,0.5\n2,1.5\n3,3\n", "run_id,id,kind\n3,1,A\n1,2,B\n2,3,C\n")
+    assert list(data.y) == list("ABC")
+
+
+def test_two_columns_that_both_name_the_samples_are_refused(read):
+    with pytest.raises(ValueError, match="'partner' and 'name' of sheet"):
+        read(sheet="partner,name,kind\nS2,S1,A\nS1,S2,B\nS4,S3,A\nS3,S4,B\n")
+
+
 def test_numeric_identifiers(read):
-    data = read("tube,x\n31,0.5\n7,1.5\n12,3\n", "tube,kind\n7,B\n12,A\n31,A\n")
+    data = read("tube,x\n31,0.5\n7,1.5\n12,3\n", "kind,tube\nA,12\nA,31\nB,7\nB,8\n")
     assert (data.sample_names, list(data.y), data.feature_names) == (["31", "7", "12"], list("ABA"), ["x"])
 
 

@@ -14,7 +14,8 @@ from widesift.io.features import holds_numbers
 from widesift.io.grid import Grid, Texts, listing, number_texts, stem
 from widesift.io.identifiers import is_counter
 from widesift.io.labels import name_key
-from widesift.io.sheets import Sheet, best_match, namings, no_match
+from widesift.io.samples import Roles
+from widesift.io.sheets import Sheet, best_match, examples, namings, no_match
 from widesift.io.source import Source, from_assay, name_features
 
 # Columns that describe features, under the names that counting and annotation tools give them.
@@ -33,7 +34,7 @@ def orient(
     content: Grid | Assay,
     samples_in: str | None,
     sheet: Sheet | None,
-    target: str | None,
+    roles: Roles,
     trained: Collection[str] | None,
 ) -> Source:
     """Put the samples in rows. `trained` are the features of the model that the file is read for."""
@@ -43,15 +44,17 @@ def orient(
         return from_assay(_orient_assay(content, samples_in, sheet, trained))
     if samples_in is not None:
         in_columns = samples_in == "columns"
+    elif roles.id_column is not None:
+        in_columns = False
     elif trained is not None:
         in_columns = _features_in_rows(content, set(trained))
     elif sheet is not None:
         in_columns = _sheet_names_columns(content, sheet)
     else:
-        in_columns = target is not None and _has_label_row(content, name_key(target))
+        in_columns = roles.target is not None and _has_label_row(content, name_key(roles.target))
     if not in_columns:
         return Source(content, content.names)
-    listed = {name for key in sheet.keys or [] for name in key} if sheet else set()
+    listed = {name for key in (sheet.keys or {}).values() for name in key} if sheet else set()
     return _turn(content, listed)
 
 
@@ -92,7 +95,7 @@ def _sheet_names_columns(grid: Grid, sheet: Sheet) -> bool:
     if sheet.keys is None:
         return len(grid.lines) != len(sheet.grid.lines)
     candidates = namings(grid, sheet.grid.names)
-    down, across = best_match(sheet, candidates), best_match(sheet, [grid.names])
+    down, across = best_match(sheet, candidates), best_match(sheet, {"": grid.names})
     if down and across:
         if down.score == across.score:
             raise ValueError(
@@ -101,8 +104,8 @@ def _sheet_names_columns(grid: Grid, sheet: Sheet) -> bool:
             )
         return across.score > down.score
     if not down and not across:
-        rows = f"the rows {listing(candidates[0], 3)}" if candidates else "no row names"
-        raise no_match(sheet, grid.source, f"the columns {listing(grid.names, 3)}, and {rows}")
+        names = f"{listing(grid.names, 3)} across and {examples(candidates)} down"
+        raise no_match(sheet, grid.source, names)
     return across is not None
 
 

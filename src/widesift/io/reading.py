@@ -101,7 +101,7 @@ def read(
         return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
 
     content = load(path, as_text, decimal=decimal, layer=layer, worksheet=worksheet)
-    source = orient(content, samples_in, sheet, target, trained)
+    source = orient(content, samples_in, sheet, roles, trained)
     if not target:
         obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
         # The empty name makes the search for the column fail with a list of candidates.

@@ -15,7 +15,7 @@ from widesift.io.features import Coded, to_numbers
 from widesift.io.grid import Grid, listing, quote
 from widesift.io.identifiers import find_identifiers, sample_names
 from widesift.io.labels import find_column, find_name, name_key, read_groups, read_labels
-from widesift.io.sheets import Sheet, best_match, by_position, join, namings, no_match
+from widesift.io.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
 from widesift.io.source import Source
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
@@ -107,7 +107,7 @@ def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Co
 
     grids, used, n_unlabelled = [grid], np.ones(len(names), dtype=bool), 0
     if sheet is not None:
-        names, places = _place_in_sheet(source, sheet, names, chosen=roles.id_column is not None)
+        names, places = _place_in_sheet(source, sheet, names, roles.id_column)
         grids.insert(0, sheet.grid.pick(range(len(sheet.grid.names)), places))
         if source.values is None and grid.samples is None:
             identifiers += [
@@ -162,8 +162,8 @@ def _reserve(source: Source, sheet: Sheet | None, roles: Roles) -> tuple[set[int
         if (column := find_name(grid.names, name, option)) is None:
             continue
         if option != "--id-column" and sheet and find_name(sheet.grid.names, name, option) is not None:
-            if grid.samples is not None and column not in grid.texts:
-                continue  # a gene's row, where the sheet's column is its mutation status
+            if source.values is not None or (grid.samples is not None and column not in grid.texts):
+                continue  # annotation, or a gene's row where the sheet's column is its mutation status
             notes.append(f"{option} uses the sheet's column {quote(name)}; the data's own is left out.")
         reserved.add(column)
     return reserved, notes
@@ -174,16 +174,16 @@ def _spells(grid: Grid, column: int, names: list[str]) -> bool:
 
 
 def _place_in_sheet(
-    source: Source, sheet: Sheet, names: list[str], *, chosen: bool
+    source: Source, sheet: Sheet, names: list[str], id_column: str | None
 ) -> tuple[list[str], Index]:
     """Return the identifiers that the sheet knows the samples by, and each sample's row in it."""
     grid = source.grid
     if sheet.keys is None or not source.has_sample_names:
         return names, by_position(sheet, grid.source, len(names))
-    candidates = [names] if chosen or grid.samples is not None else []
-    if not chosen:
-        candidates += namings(grid, sheet.grid.names)
-    match = best_match(sheet, candidates)
+    candidates = {"": names} if id_column or grid.samples is not None else {}
+    match = best_match(
+        sheet, {id_column: names} if id_column else candidates | namings(grid, sheet.grid.names)
+    )
     if match is None:
-        raise no_match(sheet, grid.source, listing(candidates[0], 3) if candidates else "no identifiers")
+        raise no_match(sheet, grid.source, examples(candidates or namings(grid)))
     return match.names, join(sheet, match, grid.source)

@@ -1,7 +1,7 @@
 """Join a sample sheet to the data by identifier."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import numpy as np
 from widesift._types import Index
 from widesift.io.features import holds_numbers
 from widesift.io.formats import read_cls
-from widesift.io.grid import Grid, listing, quote, text_grid
-from widesift.io.identifiers import find_identifiers, is_counter, sample_names
+from widesift.io.grid import Grid, Texts, listing, quote, text_grid
+from widesift.io.identifiers import is_counter, is_identifier_name, sample_names
 from widesift.io.source import PathLike, load_text_table
 
 CLS_COLUMN = "class"
@@ -26,14 +26,14 @@ class Sheet:
     """A table about samples. `keys` are its columns that could identify them, None if it goes by position."""
 
     grid: Grid
-    keys: list[list[str]] | None
+    keys: dict[str, list[str]] | None
 
 
 @dataclass(frozen=True)
 class Match:
     """The sheet's identifiers and the data's that agree best. A higher `score` is a surer match."""
 
-    score: tuple[bool, int, int]
+    score: tuple[bool, int, bool, int]
     key: list[str]
     names: list[str]
 
@@ -47,50 +47,67 @@ def read_sheet(path: PathLike, worksheet: str | None) -> Sheet:
         return Sheet(text_grid(path.name, {CLS_COLUMN: labels}, numbers), None)
     grid = load_text_table(path, "--labels", worksheet)
     keys = namings(grid)
-    if grid.has_row_names and len(keys) > 1 and is_counter(numbers := sample_names(grid, 0)):
-        keys.remove(numbers)  # R and pandas number the rows of whatever they save
-    return Sheet(grid, keys)
+    if grid.has_row_names and is_counter(sample_names(grid, 0)):
+        del keys[grid.names[0]]  # R and pandas number the rows of whatever they save
+    return Sheet(grid, keys or namings(grid, grid.names))
 
 
-def namings(grid: Grid, also: Sequence[str] = ()) -> list[list[str]]:
-    """Return the columns that could name the grid's rows, best first. Numbers can, under a name in `also`."""
-    columns = find_identifiers(grid, ())
-    columns += [
-        j
-        for j, cells in grid.texts.items()
-        if j not in columns
-        and 2 * len(set(cells)) > len(cells)
-        and (j == 0 or grid.names[j] in also or not holds_numbers(cells, grid.decimal))
-    ]
-    return [sample_names(grid, j) for j in columns]
+def namings(grid: Grid, also: Collection[str] = ()) -> dict[str, list[str]]:
+    """Return the columns that could name the rows. Numbers can if they come first or are named in `also`."""
+
+    def could_name(j: int, cells: Texts) -> bool:
+        if is_identifier_name(grid.names[j]):
+            return True
+        is_distinct = 2 * len(set(cells)) > len(cells)
+        return is_distinct and (j == 0 or grid.names[j] in also or not holds_numbers(cells, grid.decimal))
+
+    return {grid.names[j]: sample_names(grid, j) for j, cells in grid.texts.items() if could_name(j, cells)}
 
 
 def _loose(name: str) -> str:
     return _PUNCTUATION.sub("_", _DECORATION.sub("", name.casefold()))
 
 
-def best_match(sheet: Sheet, candidates: Sequence[list[str]]) -> Match | None:
+def best_match(sheet: Sheet, candidates: Mapping[str, list[str]]) -> Match | None:
     """Pair a key with one of the data's namings. Near misses count, so that `join` can point them out."""
-    keys = [(key, set(map(_loose, key)) - {""}) for key in sheet.keys or []]
+    keys = sheet.keys or {}
+    loose_keys = {column: set(map(_loose, key)) - {""} for column, key in keys.items()}
     # Two row counters agree whatever the samples are, so they say nothing where both sides have real names.
-    both_named = not all(map(is_counter, candidates)) and not all(is_counter(key) for key, _ in keys)
-    matches = []
-    for names in candidates:
+    both_named = not all(map(is_counter, candidates.values())) and not all(map(is_counter, keys.values()))
+    matches = {}
+    for title, names in candidates.items():
         loose = set(map(_loose, names)) - {""}
-        for key, known in keys:
-            count, counts_up = len(loose & known), is_counter(key)
+        for column, key in keys.items():
+            count, counts_up = len(loose & loose_keys[column]), is_counter(key)
             if count and not (both_named and counts_up and is_counter(names)):
-                is_sure = 2 * count > min(len(loose), len(known)) and not counts_up
-                matches.append(Match((is_sure, count, len(set(key).intersection(names))), key, names))
-    return max(matches, key=lambda match: match.score, default=None)
+                same_title = title.casefold() == column.casefold()
+                is_sure = 2 * count > min(len(loose), len(loose_keys[column])) and (
+                    same_title or not counts_up
+                )
+                exact = len(set(key).intersection(names))
+                matches[title, column] = Match((is_sure, count, same_title, exact), key, names)
+    if not matches:
+        return None
+    (title, column), best = max(matches.items(), key=lambda item: item[1].score)
+    for (other_title, other), match in matches.items():
+        if best.score[0] and other_title == title and match.score == best.score and match.key != best.key:
+            raise ValueError(
+                f"the columns {quote(column)} and {quote(other)} of {sheet.grid.source} both name the "
+                "samples, in different orders; delete or recode the one that does not identify its row"
+            )
+    return best
+
+
+def examples(candidates: Mapping[str, list[str]] | None) -> str:
+    """Show a few identifiers in a message, from a column that does not just count rows if there is one."""
+    return listing(min(candidates.values(), key=is_counter), 3) if candidates else "no identifiers"
 
 
 def no_match(sheet: Sheet, source: str, names: str) -> ValueError:
     """Return the error for a sheet that shares no identifier with the data, which has `names`."""
-    theirs = listing(sheet.keys[0], 3) if sheet.keys else "no column of identifiers"
     return ValueError(
-        f"no sample of {source} is in {sheet.grid.source} (the data has {names}; the sheet has {theirs}); "
-        "samples are joined by identifier, so use the same ones in both files"
+        f"no sample of {source} is in {sheet.grid.source} (the data has {names}; the sheet has "
+        f"{examples(sheet.keys)}); use the same identifiers in both, or name the data's with --id-column"
     )
 
 
