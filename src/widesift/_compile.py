@@ -37,6 +37,11 @@ def subroutine(function: F) -> F:
     return register_jitable(**_OPTIONS)(function)
 
 
+def inlined(function: F) -> F:
+    """A subroutine that is too short, and called too often, to pay for a call."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
 @contextmanager
 def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
     """Call `callback` once if a kernel has to be compiled, rather than loaded, inside the block."""

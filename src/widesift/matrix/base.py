@@ -37,10 +37,10 @@ class Moments:
 
     mean: Floats
     sd: Floats  # exactly zero for a constant column
-    complete: Array  # whether no value is missing
+    plain: Array  # whether a product can take the column as it is: none missing, and the mean near zero
 
     def take(self, columns: Selector) -> "Moments":
-        return Moments(self.mean[columns], self.sd[columns], self.complete[columns])
+        return Moments(self.mean[columns], self.sd[columns], self.plain[columns])
 
 
 def spans(length: int, step: int) -> list[slice]:
@@ -79,7 +79,11 @@ class Matrix(ABC):
         """The moments of each fold, from one pass."""
         parts = self.scan(lambda block, _: np.array([block.block_moments(rows) for rows in folds]))
         return [
-            Moments(mean, np.where(sd > CONSTANT * np.abs(mean), sd, 0.0), complete > 0)
+            Moments(
+                mean,
+                np.where(sd > CONSTANT * np.abs(mean), sd, 0.0),
+                (complete > 0) & (np.abs(mean) <= NEAR_ZERO * sd),
+            )
             for mean, sd, complete in np.concatenate(parts, axis=-1)
         ]
 
@@ -142,22 +146,22 @@ class Matrix(ABC):
 
     def block_moments(self, rows: Rows) -> Floats:
         """Mean, standard deviation and completeness, (3, columns)."""
-        # C order fixes the order of summation, whatever the layout of X.
-        block, weights = np.array(self.values(rows.selector), dtype=np.float64, order="C"), rows.kept
+        values, weights = self.values(rows.selector), rows.kept
+        # Deviations from a value of the column itself lose at most a factor n, whatever its mean.
+        origin = values[weights.argmax()].astype(np.float64)
+        unknown = np.isnan(origin).nonzero()[0]
+        origin[unknown] = np.nan_to_num(np.fmax.reduce(values[:, unknown])) if len(unknown) else 0.0
+        block = np.subtract(values, origin)
         sums = weights @ block
         complete = ~np.isnan(sums)
         present: Floats | float = rows.total
-        missing = None if complete.all() else np.isnan(block)
-        if missing is not None:
+        if not complete.all():
+            missing = np.isnan(block)
             block[missing] = 0.0
             sums, present = weights @ block, np.maximum(weights @ ~missing, np.finfo(float).tiny)
-        mean = sums / present
-        block -= mean
-        if missing is not None:
-            block[missing] = 0.0
-        drift = weights @ block / present  # the rounding error of the mean
-        variance = (weights @ np.square(block, out=block) - present * drift**2) / rows.total
-        return np.array([mean + drift, np.sqrt(np.maximum(variance, 0.0)), complete])
+        squares = np.einsum("ij,ij->j", block, block) if rows.unit else weights @ np.square(block, out=block)
+        variance = (squares - sums * (sums / present)) / rows.total
+        return np.array([origin + sums / present, np.sqrt(np.maximum(variance, 0.0)), complete])
 
     def block_extremes(self, rows: Rows) -> Floats:
         block = self.values(rows.selector)
@@ -167,7 +171,7 @@ class Matrix(ABC):
         )
 
     def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
-        if moments.complete.all() and (np.abs(moments.mean) <= NEAR_ZERO * moments.sd)[moments.sd > 0].all():
+        if moments.plain.all():
             return R @ self.values(rows.selector).astype(np.float64, copy=False)
         return R @ self.centred(rows.selector, moments.mean)
 

@@ -1,9 +1,16 @@
 """A NumPy array of any numeric type and layout."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from widesift._types import Array, Index
-from widesift.matrix.base import ALL, Matrix, Selector
+from widesift._threads import parallel_map
+from widesift._types import Array, Floats, Index
+from widesift.matrix.base import ALL, BLOCK_CELLS, Matrix, Moments, Selector, T, spans
+from widesift.matrix.rows import Rows
+
+# Enough work for a thread to be worth its while.
+WIDE_CELLS = 1 << 21
 
 
 class Dense(Matrix):
@@ -26,6 +33,27 @@ class Dense(Matrix):
         if 4 * len(rows) < self.shape[0]:
             return np.asarray(self.array[np.ix_(rows, self.columns)])
         return _gather(self.array, self.columns)[rows]
+
+    def products(
+        self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
+    ) -> list[T]:
+        if self.columns is not None or self.array.dtype != np.float64 or len(rows) < self.shape[0]:
+            return super().products(rows, moments, R, collect)
+        # Nothing needs decoding but the few columns that are not plain, so the blocks can be wide.
+
+        def visit(span: slice) -> T:
+            product = R @ self.array[:, span]
+            odd = span.start + (~moments.plain[span] & (moments.sd[span] > 0)).nonzero()[0]
+            product[:, ~moments.plain[span]] = 0.0
+            for part in spans(len(odd), max(1, BLOCK_CELLS // len(rows))) if len(odd) else ():
+                product[:, odd[part] - span.start] = R @ self.take(odd[part]).centred(
+                    ALL, moments.mean[odd[part]]
+                )
+            return collect(product, span)
+
+        return parallel_map(
+            visit, spans(self.shape[1], max(256, min(BLOCK_CELLS // len(R), WIDE_CELLS // len(rows))))
+        )
 
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":

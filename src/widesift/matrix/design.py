@@ -1,20 +1,21 @@
 """The solver's view of X: one fold's rows, imputed, centred, scaled and weighted."""
 
+import copy
 from collections.abc import Callable
 from typing import TypeVar
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 
 from widesift._types import Floats, Index
-from widesift.matrix.base import ALL, BLOCK_CELLS, Matrix, Moments, Selector, spans
+from widesift.matrix.base import BLOCK_CELLS, Matrix, Moments, Selector, spans
+from widesift.matrix.dense import Dense
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse import Sparse
 
 T = TypeVar("T")
 
-# A dense design of at most this many cells (8 MB) is decoded once and kept.
-KEPT_CELLS = 1 << 20
+# A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse.
+KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
 
 class Design:
@@ -25,53 +26,55 @@ class Design:
     """
 
     def __init__(self, matrix: Matrix, rows: Rows, moments: Moments, standardize: bool) -> None:
-        self.matrix, self.rows, self.moments, self.standardize = matrix, rows, moments, standardize
+        self.matrix, self.rows, self.moments = matrix, rows, moments
         self.n, self.shape = rows.total, (len(rows), matrix.shape[1])
         varies = moments.sd > 0
         self.gain = varies / np.where(varies, moments.sd, 1.0) if standardize else varies.astype(np.float64)
-        self._kept: Floats | None = None
-        if not isinstance(matrix, Sparse) and self.shape[0] * self.shape[1] <= KEPT_CELLS:
-            self._kept = self.columns(ALL)
+        # The values come from these, which are either the originals or the same already centred.
+        self._source, self._rows, self._moments = matrix, rows, moments
+        cells = self.shape[0] * self.shape[1]
+        if cells <= KEPT_CELLS and matrix.stored >= KEPT_DENSITY * matrix.shape[0] * matrix.shape[1]:
+            self._source, self._rows = (
+                Decoded(np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))),
+                Rows(rows.kept),
+            )
+            self._moments = Moments(np.zeros(self.shape[1]), moments.sd, np.ones(self.shape[1], bool))
 
     def take(self, columns: Index) -> "Design":
-        return Design(self.matrix.take(columns), self.rows, self.moments.take(columns), self.standardize)
+        part = copy.copy(self)
+        part.matrix, part.moments, part.gain = (
+            self.matrix.take(columns),
+            self.moments.take(columns),
+            self.gain[columns],
+        )
+        part._source, part._moments = self._source.take(columns), self._moments.take(columns)
+        part.shape = self.shape[0], len(columns)
+        return part
 
-    def columns(self, columns: Selector) -> Floats:
+    def columns(self, columns: Index) -> Floats:
         """X̃[:, columns].T, dense."""
-        if self._kept is not None:
-            return self._kept[columns]
-        matrix, mean, gain = self.matrix.take(columns), self.moments.mean[columns], self.gain[columns]
-        out = np.empty((matrix.shape[1], self.shape[0]))
+        mean, gain = self._moments.mean[columns], self.gain[columns]
+        out = np.empty((len(columns), self.shape[0]))
 
         def fill(block: Matrix, span: slice) -> None:
-            np.multiply(block.centred(self.rows.selector, mean[span]).T, gain[span, None], out=out[span])
+            np.multiply(block.centred(self._rows.selector, mean[span]).T, gain[span, None], out=out[span])
 
-        matrix.scan(fill)
+        self._source.take(columns).scan(fill)
         if not self.rows.unit:
             out *= self.rows.root
         return out
 
     def sparse_columns(self, columns: Index) -> Sparse | None:
         """X̃[:, columns] up to a multiple of √weights in each column, if X is sparse."""
-        if not isinstance(self.matrix, Sparse):
+        if not isinstance(self._source, Sparse):
             return None
         mean, gain = self.moments.mean[columns], self.gain[columns]
-        return self.matrix.take(columns).shifted(self.rows, mean, gain, self.rows.root)[0]
-
-    def products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
-        """`collect(R @ X̃[:, span] / gain[span], span)` for each block of columns.
-
-        The gain is left to the caller, who can often apply it to something smaller.
-        """
-        weighted = R * self.rows.root
-        weighted -= np.outer(weighted.sum(axis=1) / self.n, self.rows.kept)
-        return self.matrix.products(self.rows, self.moments, weighted, collect)
+        return self._source.take(columns).shifted(self.rows, mean, gain, self.rows.root)[0]
 
     def cross(self, R: Floats) -> Floats:
         """R @ X̃."""
-        if self._kept is not None:
-            return R @ self._kept.T
-        return np.concatenate(self.products(R, lambda block, span: block * self.gain[span]), axis=1)
+        parts = self._products(R, lambda block, span: block * self.gain[span])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def gradient_norms(self, R: Floats) -> Floats:
         """‖R[i] @ x̃_j‖ for a stack of residuals (count, q, rows), as (count, p)."""
@@ -85,32 +88,52 @@ class Design:
             else:
                 np.sqrt(np.einsum("iqj,iqj->ij", stack, stack), out=norms[:, span])
 
-        if self._kept is not None:
-            for span in spans(self.shape[1], max(256, BLOCK_CELLS // (count * q))):
-                collect(R.reshape(-1, n_rows) @ self._kept[span].T, span)
-        else:
-            self.products(R.reshape(-1, n_rows), collect)
-            norms *= self.gain
+        self._products(R.reshape(-1, n_rows), collect)
+        norms *= self.gain
         return norms
+
+    def _products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
+        """`collect(R @ X̃[:, span] / gain[span], span)` for each block of columns."""
+        weighted = R * self.rows.root
+        weighted -= weighted.sum(axis=1, keepdims=True) / self.n * self.rows.kept
+        return self._source.products(self._rows, self._moments, weighted, collect)
 
     def times(self, columns: Index, B: Floats) -> Floats:
         """(X̃[:, columns] @ B).T."""
-        if self._kept is not None:
-            return B.T @ self._kept[columns]
-        matrix = self.matrix.take(columns)
-        product = matrix.times(self.rows, self.moments.mean[columns], B * self.gain[columns, None])
+        product = self._source.take(columns).times(
+            self._rows, self._moments.mean[columns], B * self.gain[columns, None]
+        )
         return np.multiply(product.T, self.rows.root, order="C")
 
-    def gram(self, columns: Index, R: Floats) -> tuple[Floats, Floats]:
-        """X̃[:, columns].T times itself and times R.T, from one pass over chunks of rows."""
-        matrix, mean, gain = self.matrix.take(columns), self.moments.mean[columns], self.gain[columns]
-        gram, cross = np.zeros((len(columns), len(columns)), order="F"), np.zeros((len(columns), len(R)))
-        for span in spans(self.shape[0], max(512, BLOCK_CELLS // len(columns))):
-            chunk = matrix.centred(self.rows.index[span], mean)
-            chunk *= gain
+    def gram(self, columns: Index, count: int, R: Floats) -> tuple[Floats, Floats]:
+        """The last `count` of these columns times all of them, and times R.T, from one pass over the rows."""
+        matrix, mean, gain = self._source.take(columns), self._moments.mean[columns], self.gain[columns]
+        old = len(columns) - count
+        gram, cross = np.zeros((count, len(columns))), np.zeros((count, len(R)))
+        whole = isinstance(self._rows.selector, slice)
+        for span in spans(self.shape[0], max(1024, BLOCK_CELLS // len(columns))):
+            chunk = matrix.centred(span if whole else self._rows.index[span], mean)
             if not self.rows.unit:
                 chunk *= self.rows.root[span, None]
-            gram = dsyrk(1.0, chunk.T, beta=1.0, c=gram, overwrite_c=True)
-            cross += chunk.T @ R[:, span].T
-        gram += np.triu(gram, 1).T
-        return gram.T, cross
+            new = chunk[:, old:]
+            gram[:, :old] += new.T @ chunk[:, :old]
+            gram[:, old:] += new.T @ new
+            cross += new.T @ R[:, span].T
+        gram *= gain
+        gram *= gain[old:, None]
+        return gram, cross * gain[old:, None]
+
+
+class Decoded(Dense):
+    """Centred float64 values with none missing, few enough to be one block."""
+
+    def take(self, columns: Selector) -> "Decoded":
+        return Decoded(
+            self.array[:, columns] if isinstance(columns, slice) else self.array.take(columns, axis=1)
+        )
+
+    def blocks(self) -> list[slice]:
+        return [slice(0, self.shape[1])]
+
+    def centred(self, rows: Selector, mean: Floats) -> Floats:
+        return self.array[rows].copy()

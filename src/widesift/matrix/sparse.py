@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widesift._compile import kernel
 from widesift._types import Array, Floats, Index
+from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, Matrix, Moments, Selector
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import bisect, choose_cuts, level_capacity
+from widesift.matrix.slicing import level_capacity
 
 # A block holds about this many stored values, and at most this many columns.
 BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
@@ -48,7 +48,7 @@ class Sparse(Matrix):
         taken = Sparse(
             np.empty(starts[-1], self.data.dtype), np.empty(starts[-1], np.int32), starts, self.shape[0]
         )
-        _copy_columns(self.data, self.indices, self.starts[columns], *taken.arrays)
+        kernels.copy_columns(self.data, self.indices, self.starts[columns], *taken.arrays)
         return taken
 
     @property
@@ -64,8 +64,8 @@ class Sparse(Matrix):
         return len(self.data)
 
     def blocks(self) -> list[slice]:
-        load = self.starts // BLOCK_VALUES + np.arange(len(self.starts)) // BLOCK_COLUMNS
-        edges = [0, *(np.diff(load[:-1]).nonzero()[0] + 1).tolist(), self.shape[1]]
+        burden = self.starts // BLOCK_VALUES + np.arange(len(self.starts)) // BLOCK_COLUMNS
+        edges = [0, *(np.diff(burden[:-1]).nonzero()[0] + 1).tolist(), self.shape[1]]
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
     def first_infinity(self) -> tuple[int, int] | None:
@@ -85,18 +85,18 @@ class Sparse(Matrix):
         position[rows.index] = np.arange(len(rows))
         data, indices = np.empty(self.stored), np.empty(self.stored, np.int32)
         starts, offset = np.zeros_like(self.starts), np.empty(self.shape[1])
-        _shift(*self.arrays, position, factors, mean, gain, data, indices, starts, offset)
+        kernels.shift(*self.arrays, position, factors, mean, gain, data, indices, starts, offset)
         return Sparse(data[: starts[-1]], indices[: starts[-1]], starts, len(rows)), offset
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
         columns, offset = self.shifted(rows, mean, np.ones(len(mean)), np.ones(len(rows)))
         out = np.tile(-offset @ B, (len(rows), 1))
-        add_product(*columns.arrays, np.ascontiguousarray(B), out)
+        kernels.add_product(*columns.arrays, np.ascontiguousarray(B), out)
         return out
 
     def block_moments(self, rows: Rows) -> Floats:
         out = np.empty((3, self.shape[1]))
-        _moments(*self.arrays, rows.weights, rows.total, len(rows), out)
+        kernels.moments(*self.arrays, rows.weights, rows.total, len(rows), out)
         return out
 
     def block_extremes(self, rows: Rows) -> Floats:
@@ -113,143 +113,11 @@ class Sparse(Matrix):
     def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
         columns, _ = self.shifted(rows, moments.mean, np.ones(self.shape[1]), np.ones(len(rows)))
         out = np.zeros((self.shape[1], len(R)))
-        add_transposed_product(*columns.arrays, np.ascontiguousarray(R.T), out)
+        kernels.add_transposed_product(*columns.arrays, np.ascontiguousarray(R.T), out)
         return out.T
 
     def block_tables(self, rows: Rows, classes: Index, n_slices: Index) -> Floats:
         tables = np.zeros((classes.max() + 1, level_capacity(n_slices, len(rows)), self.shape[1]))
         totals = np.bincount(classes, rows.weights)
-        _tables(*self.arrays, rows.weights, classes, totals, len(rows), n_slices, tables)
+        kernels.tables(*self.arrays, rows.weights, classes, totals, len(rows), n_slices, tables)
         return tables
-
-
-@kernel
-def _copy_columns(
-    data: Floats, indices: Index, sources: Index, to_data: Floats, to_rows: Index, starts: Index
-) -> None:
-    for j in range(len(sources)):
-        source, start = np.uint64(sources[j]), np.uint64(starts[j])
-        for k in range(np.uint64(starts[j + 1] - starts[j])):
-            to_data[start + k], to_rows[start + k] = data[source + k], indices[source + k]
-
-
-@kernel
-def add_product(data: Floats, indices: Index, starts: Index, B: Floats, out: Floats) -> None:
-    """out += X @ B."""
-    for j in range(len(starts) - 1):
-        for cell in range(starts[j], starts[j + 1]):
-            i, value = indices[cell], data[cell]
-            for k in range(B.shape[1]):
-                out[i, k] += value * B[j, k]
-
-
-@kernel
-def add_transposed_product(data: Floats, indices: Index, starts: Index, R: Floats, out: Floats) -> None:
-    """out += X.T @ R."""
-    for j in range(len(starts) - 1):
-        for cell in range(starts[j], starts[j + 1]):
-            i, value = indices[cell], data[cell]
-            for k in range(R.shape[1]):
-                out[j, k] += value * R[i, k]
-
-
-@kernel
-def _shift(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    position: Index,
-    factors: Floats,
-    mean: Floats,
-    gain: Floats,
-    to_data: Floats,
-    to_rows: Index,
-    to_starts: Index,
-    offset: Floats,
-) -> None:
-    end = 0
-    for j in range(len(mean)):
-        start = end
-        for cell in range(starts[j], starts[j + 1]):
-            i = position[indices[cell]]
-            to_data[end], to_rows[end] = mean[j] if np.isnan(data[cell]) else data[cell], i
-            end += i >= 0
-        shift = mean[j] if end - start == len(factors) else 0.0
-        for cell in range(start, end):
-            to_data[cell] = (to_data[cell] - shift) * (gain[j] * factors[to_rows[cell]])
-        to_starts[j + 1], offset[j] = end, (mean[j] - shift) * gain[j]
-
-
-@kernel
-def _moments(
-    data: Floats, indices: Index, starts: Index, weights: Floats, n: float, n_rows: int, out: Floats
-) -> None:
-    for j in range(len(starts) - 1):
-        total = stored = missing = 0.0
-        count = 0
-        for cell in range(starts[j], starts[j + 1]):
-            weight = weights[indices[cell]]
-            count += weight > 0
-            if np.isnan(data[cell]):
-                missing += weight
-            else:
-                stored += weight
-                total += weight * data[cell]
-        zeros = n - stored - missing if count < n_rows else 0.0
-        present = max(stored + zeros, 1e-300)
-        mean = total / present
-        drift, squares = -zeros * mean, zeros * mean * mean
-        for cell in range(starts[j], starts[j + 1]):
-            if not np.isnan(data[cell]):
-                deviation = data[cell] - mean
-                drift += weights[indices[cell]] * deviation
-                squares += weights[indices[cell]] * deviation * deviation
-        out[0, j] = mean + drift / present
-        out[1, j] = np.sqrt(max(squares - drift * drift / present, 0.0) / n)
-        out[2, j] = missing == 0
-
-
-@kernel
-def _tables(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    weights: Floats,
-    classes: Index,
-    totals: Floats,
-    n_rows: int,
-    n_slices: Index,
-    tables: Floats,
-) -> None:
-    values, masses = np.empty(n_rows + 1), np.empty(n_rows + 1)
-    ordered, cumulative = np.empty(n_rows + 1), np.empty(n_rows + 1)
-    cuts, zeros = np.empty(tables.shape[1]), np.empty(len(totals))
-    for j in range(len(starts) - 1):
-        for k in range(len(totals)):
-            zeros[k] = totals[k]
-        count = seen = 0
-        for cell in range(starts[j], starts[j + 1]):
-            i = indices[cell]
-            if weights[i] > 0:
-                zeros[classes[i]] -= weights[i]
-                seen += 1
-                if not np.isnan(data[cell]):
-                    values[count], masses[count] = data[cell], weights[i]
-                    count += 1
-        if seen < n_rows:  # all the zeros are one heavy entry
-            values[count], masses[count] = 0.0, zeros.sum()
-            count += 1
-        order, running = np.argsort(values[:count]), 0.0
-        for k in range(count):
-            running += masses[order[k]]
-            ordered[k], cumulative[k] = values[order[k]], running
-        n_levels = choose_cuts(ordered, cumulative, count, n_slices[j], cuts)
-        for cell in range(starts[j], starts[j + 1]):
-            i = indices[cell]
-            if weights[i] > 0 and not np.isnan(data[cell]):
-                level = bisect(cuts, 0, n_levels, np.float64(data[cell]), False)
-                tables[classes[i], level, j] += weights[i]
-        if seen < n_rows:
-            level = bisect(cuts, 0, n_levels, 0.0, False)
-            for k in range(len(totals)):
-                tables[k, level, j] += zeros[k] if zeros[k] > 1e-12 * totals[k] else 0.0

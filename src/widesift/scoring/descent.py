@@ -1,56 +1,112 @@
 """Block coordinate descent with Anderson acceleration, for working sets too large to factorise often."""
 
+import math
+
 import numpy as np
 
+from widesift._blas import LOWER, fortran
+from widesift._compile import kernel
 from widesift._types import Floats
-from widesift.scoring.gap import penalty, working_gap
-from widesift.scoring.working_set import WorkingSet
+from widesift.scoring.gap import working_gap
+from widesift.scoring.sweeps import Start
+from widesift.scoring.working_set import Sweeper
 
 # How many recent sweeps are combined. More saves few sweeps and makes each dearer.
-MEMORY = 8
+MEMORY = 10
+# A move this many times the shortest so far (squared) means that the extrapolation has gone astray.
+ASTRAY = 10.0
+# float32 cannot shorten the move (squared) beyond this fraction of the first; a new start can.
+RESOLUTION = 1e-11
 
 
-def descend(
-    part: WorkingSet, B: Floats, weights: Floats, ridge: float, shift: float, limit: float, budget: int
-) -> int | None:
-    """Improve B in place, and return the sweeps that it took to a gap of `limit`, or None past `budget`."""
-    start = part.state(B)
-    # The state is affine in B, so the two are extrapolated together as one vector.
-    point = np.concatenate([B.ravel(), start.ravel()])
-    current, state = point[: B.size].reshape(B.shape), point[B.size :].reshape(start.shape)
-    points, moves = np.empty((MEMORY, point.size)), np.empty((MEMORY, B.size))
-    overlaps = np.empty((MEMORY, MEMORY))
-    gap_per_move = 0.0
+class Descent:
+    """Remembers, from one solve to the next, how the gap relates to the length of a move."""
 
-    def objective() -> float:
-        return part.rss(current, state) / 2 + shift * penalty(current, weights, ridge)
+    def __init__(self, ridge: float) -> None:
+        self.ridge, self.gap_per_move = ridge, 0.0
 
-    for sweep in range(budget):
-        slot, kept = sweep % MEMORY, min(sweep + 1, MEMORY)
-        moves[slot] = point[: B.size]
-        part.sweep(current, state, weights, ridge, shift)
-        moves[slot] -= point[: B.size]
-        overlaps[slot, :kept] = overlaps[:kept, slot] = moves[:kept] @ moves[slot]
-        # Near the solution the gap is proportional to the move, or with ridge to its square.
-        move = overlaps[slot, slot] if ridge > 0 else overlaps[slot, slot] ** 0.5
-        if gap_per_move * move <= limit:
-            gap = working_gap(current, part.gradient(state), part.rss(current, state), weights, ridge, shift)
-            if gap <= limit or move == 0:
-                B[:] = current
-                return sweep + 1
-            gap_per_move = gap / move
-        points[slot] = point
-        if 0 < sweep < budget - 1:
-            plain = objective()
-            np.matmul(_mixture(overlaps[:kept, :kept]), points[:kept], out=point)
-            if not objective() <= plain * (1 + 1e-14):
-                point[:] = points[slot]
-    B[:] = current
-    return None
+    def solve(
+        self,
+        sweeper: Sweeper,
+        B: Floats,
+        gradient: Floats,
+        rss: float,
+        weights: Floats,
+        shift: float,
+        limit: float,
+        budget: int,
+    ) -> int | None:
+        """Improve B in place, and return the number of sweeps, or None if `budget` was not enough."""
+        start = Start(B, gradient, shift * weights, shift * self.ridge, np.empty(len(B)))
+        shape = sweeper.state_shape(B.shape[1])
+        # The state is linear in the change, so the two are extrapolated together as one vector.
+        point = _aligned_zeros(math.prod(shape) + B.size)
+        state, change = point[: -B.size].reshape(shape), point[-B.size :].reshape(B.shape)
+        points, moves = np.empty((MEMORY, point.size), np.float32), np.empty((MEMORY, B.size), np.float32)
+        overlaps, step, solution = np.empty((MEMORY, MEMORY)), 0, B
+        first = shortest = np.inf
+        for sweep in range(1, budget + 1):
+            sweeper.sweep(start, change, state, moves[step % MEMORY])
+            square = _record(moves, overlaps, step)
+            if not square < np.inf:  # values beyond the range of float32
+                return None
+            first = square if sweep == 1 else first
+            # Near the solution the gap is proportional to the move, or with ridge to its square.
+            move, spent = square if self.ridge > 0 else math.sqrt(square), square <= RESOLUTION * first
+            if self.gap_per_move * move <= limit or spent or sweep == budget:
+                solution = (B + change) * (start.sizes > 0)[:, None]
+                gap = working_gap(
+                    solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, shift
+                )
+                self.gap_per_move = gap / move if move > 0 and not spent else 0.0
+                if gap <= limit or spent:
+                    B[:] = solution
+                    return sweep
+            if square > ASTRAY * shortest:
+                step, shortest = 0, square
+            else:
+                _extrapolate(point, points, overlaps, step)
+                step, shortest = step + 1, min(shortest, square)
+        B[:] = solution
+        return None
 
 
-def _mixture(overlaps: Floats) -> Floats:
-    """The weights, summing to one, whose combination of the moves is shortest."""
-    damped = overlaps * (1 + 1e-10 * np.eye(len(overlaps)))
-    weights: Floats = np.linalg.solve(damped, np.ones(len(overlaps)))
-    return weights / weights.sum()  # type: ignore[no-any-return]
+def _aligned_zeros(size: int) -> Floats:
+    """float32 zeros that start on a cache line."""
+    buffer = np.zeros(size + 16, np.float32)
+    skip = -buffer.__array_interface__["data"][0] % 64 // 4
+    return buffer[skip : skip + size]
+
+
+@kernel
+def _record(moves: Floats, overlaps: Floats, step: int) -> float:
+    """Enter the newest move's products with the others, and return its squared length."""
+    slot = step % MEMORY
+    for other in range(min(step + 1, MEMORY)):
+        product = np.float32(0)
+        for k in range(moves.shape[1]):
+            product += moves[slot, k] * moves[other, k]
+        overlaps[slot, other] = overlaps[other, slot] = product
+    return float(overlaps[slot, slot])
+
+
+@kernel
+def _extrapolate(point: Floats, points: Floats, overlaps: Floats, step: int) -> None:
+    """Move to the affine combination of recent points whose moves most nearly cancel."""
+    slot, kept = step % MEMORY, min(step + 1, MEMORY)
+    for k in range(len(point)):
+        points[slot, k] = point[k]
+    system, mixture, status = np.empty((kept, kept)), np.empty(kept), np.empty(1, np.int32)
+    for a in range(kept):
+        mixture[a] = 1.0
+        for b in range(kept):
+            system[a, b] = overlaps[a, b] * (1 + 1e-5 * (a == b))
+    fortran("dposv", (LOWER, kept, 1, system, kept, mixture, kept, status))
+    whole = 0.0
+    for a in range(kept):
+        whole += mixture[a]
+    for a in range(kept):
+        if a != slot and status[0] == 0:
+            share = np.float32(mixture[a] / whole)
+            for k in range(len(point)):
+                point[k] += share * (points[a, k] - points[slot, k])

@@ -18,11 +18,11 @@ def least_squares(problem: Problem) -> Solutions:
     design = problem.design
     usable = np.isfinite(problem.weights)
     columns = (usable & (problem.leader == np.arange(len(usable)))).nonzero()[0]
-    lengths = design.moments.sd * design.gain * np.sqrt(problem.n)
+    lengths = problem.lengths
     unit = 1 / lengths[columns, None]
     by_features = len(columns) <= design.shape[0]
     if by_features:
-        gram = problem.working_set(columns).gram()[0] * unit * unit.T
+        gram = problem.pool(columns).gram(np.arange(len(columns)))[0] * unit * unit.T
     else:
         blocks = (
             problem.project(design.columns(columns[span])) * unit[span] for span in spans(len(columns), 1024)

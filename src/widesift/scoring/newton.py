@@ -22,7 +22,7 @@ from widesift._blas import (
 from widesift._compile import kernel, subroutine
 from widesift._types import Floats, Index
 from widesift.scoring.gap import inner, row_norms, working_gap
-from widesift.scoring.quadratic import DAMPING, factorise, minimise
+from widesift.scoring.quadratic import DAMPING, factorise, free_variables, minimise
 
 MAX_STEPS = 60
 # A column whose gradient is within this factor of entering gets a row of the Hessian.
@@ -149,26 +149,6 @@ def _finish_hessian(
             H[a, b] = H[b, a] = H[a, b] * angles[a, b]
 
 
-@subroutine
-def _free_columns(eta: Floats, ratio: Floats) -> tuple[Index, int]:
-    """The columns that may move, and how many want to be positive.
-
-    Those most likely to stay positive come first, since a late row is cheap to drop from a factor.
-    """
-    free, keys = np.empty(len(eta), np.intp), np.empty(len(eta))
-    count = positive = 0
-    for j in range(len(eta)):
-        if eta[j] > 0 or ratio[j] > NEARLY_ACTIVE:
-            key, place = eta[j] if eta[j] > 0 else -1 / ratio[j], count
-            while place > 0 and keys[place - 1] < key:
-                keys[place], free[place] = keys[place - 1], free[place - 1]
-                place -= 1
-            keys[place], free[place] = key, j
-            count += 1
-            positive += key > -1
-    return free[:count], positive
-
-
 @kernel
 def newton(
     X: Floats,
@@ -228,7 +208,7 @@ def newton(
         for a in range(len(free)):
             outsiders -= ratio[free[a]] > 1
         if outsiders > 0 or cautious or violation >= FAST_PROGRESS * previous or len(free) == 0:
-            free, count = _free_columns(eta, ratio)
+            free, count = free_variables(eta, ratio, NEARLY_ACTIVE)
             H, H_factor = np.empty((len(free), len(free))), np.empty((len(free), len(free)))
             _inverse_gram(X, by_samples, d, shift, factor, free, H)
             _finish_hessian(H, U, eta, weights, ridge, free, scale)

@@ -7,27 +7,27 @@ from residuals computed anew, and shows which columns the next pool needs.
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from widesift._types import Floats, Index
-from widesift.scoring.gap import duality_gap, penalty
+from widesift._types import Floats
+from widesift.scoring.certificate import Anchor, Certificate, certify
 from widesift.scoring.least_squares import least_squares
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.walk import Point, Walker
-from widesift.scoring.working_set import GramSet, WorkingSet
+from widesift.scoring.working_set import GramPool, Pool
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
-# One pass certifies the alphas down to this fraction of the last one, and at most this many.
-BATCH_REACH, BATCH_SIZE = 0.55, 16
+# One pass certifies the alphas down to this fraction of the last one.
+BATCH_REACH = 0.6
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
-# The pool takes the columns whose gradient is predicted to come this close to the threshold ...
-POOL_MARGIN = 0.85
-# ... up to this many, or three times the active ones.
-POOL_FLOOR = 400
+# The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
+# over √q since a norm of more responses wanders less, ...
+POOL_MARGIN = 0.15
+# ... up to this many, or twice the active ones, beside those.
+POOL_FLOOR = 300
 
 
 def _with_stepping_stones(start: float, alphas: Floats) -> tuple[Floats, Floats]:
@@ -51,14 +51,16 @@ class Path:
         self.problem, self.ridge, self.tol = problem, float(ridge), tol
         self.unit = problem.n * problem.q / 2  # n times the objective at B = 0
         self.aim = min(tol, aim)
-        self.walker = Walker(problem.total, self.ridge, self.aim * self.unit)
+        self.walker = Walker(problem.total, problem.design.shape[0], self.ridge, self.aim * self.unit)
         p = len(problem.weights)
         # Without ridge a twin is kept out; with ridge the twins share a coefficient.
         self.price = np.where((problem.leader == np.arange(p)) | (ridge > 0), problem.weights, np.inf)
         self.columns = np.zeros(0, dtype=np.intp)
-        self.pool: WorkingSet | None = None
-        # The last two certified points: B on `columns`, and the pull of all p columns.
-        self.before = self.last = Point(problem.n * problem.alpha_max, np.zeros((0, problem.q)), problem.pull)
+        self.pool: Pool | None = None
+        shift = problem.n * problem.alpha_max
+        # The last two solutions, on `columns`, and the last two passes over X.
+        self.points = [Point(shift, np.zeros((0, problem.q)), np.zeros((0, problem.q)), problem.total)] * 2
+        self.anchors = [Anchor(shift, problem.Y, problem.pull)] * 2
 
     def solve(self, alphas: Floats) -> Solutions:
         """The solutions at `alphas` together, on the columns that they use."""
@@ -95,93 +97,92 @@ class Path:
 
     def _descend(self, alphas: Floats) -> Iterator[Solutions]:
         problem = self.problem
-        steps, wanted = _with_stepping_stones(self.last.shift / problem.n, alphas)
+        steps, wanted = _with_stepping_stones(self.points[-1].shift / problem.n, alphas)
         n_rows, p = problem.design.shape
-        most = max(1, min(BATCH_SIZE, BATCH_CELLS // max(p, n_rows * problem.q)))
-        done, suspects = 0, np.zeros(p)
+        most = max(1, BATCH_CELLS // max(p, n_rows * problem.q))
+        done = 0
         while done < len(steps):
             ahead = steps[done : done + most] * problem.n
-            shifts = ahead[: max(1, np.count_nonzero(ahead >= BATCH_REACH * ahead[0]))]
-            self._choose_pool(shifts[-1], suspects)
-            points = self._walk(shifts)
-            coefs = np.array([point.B for point in points])
-            used = coefs.any(axis=(0, 2))
-            columns, coefs = self.columns[used], coefs[:, used]
-            fitted, pulls, gaps = self._certify(shifts, columns, coefs)
-
-            failed = (~(gaps <= self.aim)).nonzero()[0]
-            good, suspects = len(shifts), np.zeros(p)
-            if len(failed):
-                good = int(failed[0])
-                suspects = (pulls[good:] / shifts[good:, None]).max(axis=0) / self.price
-                good += not self._can_mend(pulls[good] / shifts[good])
-            for i in range(max(good - 2, 0), good):
-                self.before, self.last = self.last, Point(points[i].shift, points[i].B, pulls[i])
-            keep = wanted[done : done + good].nonzero()[0]
+            shifts = ahead[: np.count_nonzero(ahead >= BATCH_REACH * ahead[0])]
+            certificate = self._solve_batch(shifts.tolist())
+            keep = wanted[done : done + len(shifts)].nonzero()[0]
             if len(keep):
-                yield problem.solutions(steps[done + keep], columns, coefs[keep], gaps[keep], fitted[keep])
-            done += good
+                coefs, gaps, fitted = (
+                    certificate.coefs[keep],
+                    certificate.gaps[keep],
+                    certificate.fitted[keep],
+                )
+                yield problem.solutions(
+                    steps[done + keep], certificate.columns, coefs, gaps / self.unit, fitted
+                )
+            done += len(shifts)
 
-    def _choose_pool(self, shift: float, suspects: Floats) -> None:
-        """Gather the columns that may be active down to nα = `shift`."""
-        before, last = self.before, self.last
-        reach = (shift - last.shift) / (last.shift - before.shift) if last.shift < before.shift else 0.0
-        predicted = (last.pull + reach * (last.pull - before.pull)) / shift
-        urgency = np.maximum(np.maximum(predicted, last.pull / last.shift) / self.price, suspects)
-        held: Any = last.B.any(axis=1) | before.B.any(axis=1)
-        if suspects.any():  # the pool only grows until this alpha is certified
-            urgency[suspects > 1] += urgency.max()
-            held[:] = True
-        urgency[self.columns[held]] = np.inf
-        columns = (urgency > POOL_MARGIN).nonzero()[0]
-        room = int(held.sum()) + max(POOL_FLOOR, 2 * int(held.sum()))
-        if len(columns) > room:
-            columns = np.sort(columns[np.argsort(-urgency[columns], kind="stable")[:room]])
-        if isinstance(self.pool, GramSet):  # dear to build, so build it seldom
-            if np.isin(columns, self.columns).all():
-                return
-            allowed = np.isfinite(self.price).nonzero()[0]
-            room = min(2 * len(columns), max(len(columns), self.problem.design.shape[0] - 1))
-            columns = np.sort(allowed[np.argsort(-urgency[allowed], kind="stable")[:room]])
+    def _solve_batch(self, shifts: list[float]) -> Certificate:
+        self._choose_pool(self._forecast(shifts[-1]))
+        for shift in shifts:
+            self.points.append(self._step(self.points[-2], self.points[-1], shift))
+        while True:
+            points = self.points[2:]
+            certificate = certify(
+                self.problem, self.columns, points, self.anchors[-1], self.ridge, self._trusted()
+            )
+            failed = (~(certificate.gaps <= self.walker.limit)).nonzero()[0]
+            urgency = np.zeros(len(self.price))
+            if len(failed):
+                pulls = (certificate.pulls[failed] / np.array(shifts)[failed, None]).max(axis=0)
+                urgency[certificate.doubtful] = pulls / self.price[certificate.doubtful]
+                urgency[self.columns] = 0.0
+            if not (urgency > 1).any():
+                self.points, self.anchors = self.points[-2:], [self.anchors[-1], certificate.end]
+                return certificate
+            urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
+            self._choose_pool(urgency)
+            for i in (failed + 2).tolist():
+                self.points[i] = self._step(self.points[i], self.points[i], self.points[i].shift)
 
-        def moved(point: Point) -> Point:
-            B = np.zeros((len(columns), point.B.shape[1]))
-            B[columns.searchsorted(self.columns[held])] = point.B[held]
-            return Point(point.shift, B, point.pull)
-
-        self.before, self.last = moved(before), moved(last)
-        self.pool = None  # free the old pool before the new one is built
-        self.columns, self.pool = columns, self.problem.working_set(columns)
-
-    def _walk(self, shifts: Floats) -> list[Point]:
+    def _step(self, before: Point, last: Point, shift: float) -> Point:
         assert self.pool is not None
-        weights = self.price[self.columns]
-        points = [Point(point.shift, point.B, point.pull[self.columns]) for point in (self.before, self.last)]
-        for shift in shifts.tolist():
-            points.append(self.walker.step(self.pool, weights, points[-2], points[-1], shift))
-        return points[2:]
+        return self.walker.step(self.pool, self.weights, before, last, shift)
 
-    def _certify(self, shifts: Floats, columns: Index, coefs: Floats) -> tuple[Floats, Floats, Floats]:
-        """XB, the pull of every column, and the relative gap of each B."""
-        problem = self.problem
-        fitted = problem.fitted(columns, coefs)
-        explained = problem.project(fitted)
-        R = problem.Y - explained
-        pulls = problem.design.gradient_norms(R)
-        alignments, rss = np.einsum("iqn,iqn->i", explained, R), np.einsum("iqn,iqn->i", R, R)
-        weights, gaps = problem.weights[columns], np.empty(len(shifts))
-        for i, shift in enumerate(shifts.tolist()):
-            cost = penalty(np.ascontiguousarray(coefs[i]), weights, self.ridge)
-            gaps[i] = duality_gap(cost, alignments[i], rss[i], pulls[i], problem.weights, self.ridge, shift)
-        return fitted, pulls, np.maximum(gaps / self.unit, 0.0)
+    def _forecast(self, shift: float) -> Floats:
+        """How near each column will be to entering at nα = `shift`; infinite if it is in use."""
+        before, last = self.anchors
+        reach = (shift - last.shift) / (last.shift - before.shift) if last.shift < before.shift else 0.0
+        predicted = (last.pull + min(reach, 4.0) * (last.pull - before.pull)) / shift
+        urgency: Floats = np.maximum(predicted, last.pull / last.shift) / self.price
+        urgency[self.columns[np.hstack([point.B for point in self.points]).any(axis=1)]] = np.inf
+        return urgency
 
-    def _can_mend(self, pull: Floats) -> bool:
-        """Whether a failed certificate, with `pull` in units of nα, leaves anything to try."""
-        outside = pull > self.problem.weights
-        outside[self.columns] = False
-        if (outside & np.isfinite(self.price)).any():
+    def _choose_pool(self, urgency: Floats) -> None:
+        columns = (urgency > 1 - POOL_MARGIN / math.sqrt(self.problem.q)).nonzero()[0]
+        held = int(np.count_nonzero(urgency[columns] == np.inf))
+        room = held + max(POOL_FLOOR, 2 * held)
+        if len(columns) > room:
+            columns = np.sort(columns[np.argpartition(-urgency[columns], room)[:room]])
+        columns = columns[np.argsort(-urgency[columns], kind="stable")]  # so that the idle ones lie together
+        known = self.pool if isinstance(self.pool, GramPool) else None
+        if known:  # its entries are dear, so it keeps them all
+            columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns, assume_unique=True)])
+            if len(columns) == len(self.columns):
+                return
+        self.pool = None  # free the old pool before the new one is built
+        pool = self.problem.pool(columns, known)
+        _, old, new = np.intersect1d(self.columns, columns, assume_unique=True, return_indices=True)
+        for i, point in enumerate(self.points):
+            B = np.zeros((len(columns), self.problem.q))
+            B[new] = point.B[old]
+            self.points[i] = Point(point.shift, B, *pool.evaluate(B), point.gap)
+        self.columns, self.pool, self.weights = columns, pool, self.price[columns]
+
+    def _trusted(self) -> bool:
+        """Whether the pool's gradients can certify. Those from a Gram matrix lose digits to a large B."""
+        if not isinstance(self.pool, GramPool):
             return True
-        if not self.walker.careful:
-            self.walker.careful = True
-            return True
-        return False
+        last, lengths = self.points[-1], self.problem.lengths[self.columns]
+        sizes = np.linalg.norm(last.B, axis=1)
+        reach = sizes @ lengths + np.sqrt(self.problem.total)
+        rounding = 1e-15 * reach * (lengths / self.weights).max()
+        return bool(
+            rounding * (sizes @ self.weights) + (rounding / last.shift) ** 2 * last.rss
+            < 1e-4 * self.walker.limit
+        )

@@ -9,12 +9,14 @@ from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
 from widesift.scoring.scores import optimal_scores
 from widesift.scoring.twins import N_PROBES, find_twins, probes
-from widesift.scoring.working_set import SPARSE_PREMIUM, DenseSet, GramSet, SparseSet, WorkingSet
+from widesift.scoring.working_set import DensePool, GramPool, Pool, SparsePool
 
 # A column that keeps less than this share of its length after a projection lay in the space projected out.
 SPANNED = 1e-10
 # Below this many cells a dense working set is cheap whatever the data.
-SMALL_SET = 1 << 16
+SMALL_SET = 1 << 15
+# A stored value costs about this many dense cells in a sweep.
+SPARSE_PREMIUM = 5
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Problem:
     present : the classes that have any weight, in the order of the rows of `scores`
     weights : the penalty weights; infinite for a column that the solver must leave alone
     leader : the column that stands for each column among its twins
-    pull : ‖x_jᵀY‖
+    lengths, pull : ‖x_j‖ before any projection, and ‖x_jᵀY‖
     """
 
     def __init__(self, design: Design, classes: Index, penalty_weights: Floats) -> None:
@@ -89,7 +91,7 @@ class Problem:
 
         self.covariates = ((penalty_weights == 0) & (design.gain > 0)).nonzero()[0]
         self.basis = np.empty((0, len(rows)))
-        lengths = design.moments.sd * design.gain * np.sqrt(self.n)
+        self.lengths = lengths = design.moments.sd * design.gain * np.sqrt(self.n)
         if len(self.covariates):
             unit = design.columns(self.covariates) / lengths[self.covariates, None]
             left, singular, right = np.linalg.svd(unit, full_matrices=False)
@@ -119,20 +121,29 @@ class Problem:
         leaders, starts = np.unique(self.leader[others], return_index=True)
         return dict(zip(leaders.tolist(), np.split(others, starts)[1:], strict=True))
 
-    def working_set(self, columns: Index) -> WorkingSet:
+    def pool(self, columns: Index, known: GramPool | None = None) -> Pool:
+        """The problem on `columns`. If `known` holds the first of them, only the others are read."""
         design, n_rows, size = self.design, self.design.shape[0], len(columns)
-        cells = n_rows * size
-        if cells > SMALL_SET:
+        if n_rows * size > SMALL_SET:
             sparse = design.sparse_columns(columns)
-            if sparse is not None and SPARSE_PREMIUM * sparse.stored < min(cells, size * size):
+            if sparse is not None and SPARSE_PREMIUM * sparse.stored < min(n_rows, 2 * size) * size:
                 intercept = design.rows.root / np.sqrt(self.n)
-                return SparseSet.project(sparse, np.vstack([intercept, self.basis]), self.Y)
+                return SparsePool(sparse, np.vstack([intercept, self.basis]), self.Y)
             if size < n_rows:
-                G, cross = design.gram(columns, np.concatenate([self.Y, self.basis]))
-                if len(self.basis):
-                    G -= cross[:, self.q :] @ cross[:, self.q :].T
-                return GramSet(G, cross[:, : self.q].copy(), self.total)
-        return DenseSet(self.project(design.columns(columns)), self.Y)
+                return self._gram_pool(columns, known)
+        return DensePool(self.project(design.columns(columns)), self.Y)
+
+    def _gram_pool(self, columns: Index, known: GramPool | None) -> GramPool:
+        old = 0 if known is None else len(known.G)
+        rows, C = self.design.gram(columns, len(columns) - old, self.Y)
+        if len(self.basis):
+            loadings = self.design.take(columns).cross(self.basis)
+            rows -= loadings[:, old:].T @ loadings
+        if known is None:
+            return GramPool(rows, C, self.total)
+        return GramPool(
+            np.block([[known.G, rows[:, :old].T], [rows]]), np.concatenate([known.C, C]), self.total
+        )
 
     def fitted(self, columns: Index, coefs: Floats) -> Floats:
         """XB from the rows of X themselves, for a stack of B, as (alphas, q, rows). Nothing is projected."""
@@ -149,8 +160,8 @@ class Problem:
             fitted = fitted + remainder @ self.basis
             columns = np.concatenate([columns, self.covariates])
             coefs = np.concatenate([coefs, self._from_basis @ remainder.transpose(0, 2, 1)], axis=1)
-            order = columns.argsort()
-            columns, coefs = columns[order], coefs[:, order]
+        order = columns.argsort()
+        columns, coefs = columns[order], coefs[:, order]
         across = fitted.transpose(0, 2, 1)
         return Solutions(
             alphas, columns, coefs, gaps, self.response @ across / self.n, fitted @ across / self.n

@@ -15,6 +15,26 @@ DAMPING = 1e-10
 
 
 @subroutine
+def free_variables(x: Floats, ratio: Floats, near: float) -> tuple[Index, int]:
+    """Those that are positive or whose `ratio` is above `near`, and how many want to be positive (above 1).
+
+    Those most likely to stay positive come first, since a late row is cheap to drop from a factor.
+    """
+    free, keys = np.empty(len(x), np.intp), np.empty(len(x))
+    count = positive = 0
+    for j in range(len(x)):
+        if x[j] > 0 or ratio[j] > near:
+            key, place = x[j] if x[j] > 0 else -1 / ratio[j], count
+            while place > 0 and keys[place - 1] < key:
+                keys[place], free[place] = keys[place - 1], free[place - 1]
+                place -= 1
+            keys[place], free[place] = key, j
+            count += 1
+            positive += key > -1
+    return free[:count], positive
+
+
+@subroutine
 def factorise(H: Floats, count: int, factor: Floats, members: Index) -> int:
     """Factor the first `count` variables, or as many of them as rounding allows, and return how many."""
     size, status = len(H), np.ones(1, np.int32)

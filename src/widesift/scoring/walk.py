@@ -1,85 +1,117 @@
 """Follow the path on a pool of candidate columns, one alpha at a time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from widesift._compile import kernel
 from widesift._types import Floats, Index
-from widesift.scoring.descent import descend
+from widesift.scoring.descent import Descent
 from widesift.scoring.gap import duality_gap, inner, penalty, row_norms
+from widesift.scoring.lasso import lasso
 from widesift.scoring.newton import newton
-from widesift.scoring.working_set import MEMORY_BOUND, WorkingSet
+from widesift.scoring.working_set import FLOP, Pool
 
 # A column joins the working set when its gradient is predicted to come this close to the threshold.
-NEAR = 0.99
+NEAR = 0.98
 # At most this many columns, or as many as it has, join the working set at once.
 FIRST_ENTRANTS = 30
-# The cost model counts multiply-adds. A sweep also pays this much for the Python around it.
-SWEEP_OVERHEAD = 600_000
+# Nanoseconds that the Python around descent takes: for each sweep, and for each solve.
+SWEEP_OVERHEAD, DESCENT_OVERHEAD = 3_000, 50_000
 # Newton's matrices are square in the working set: 6,000 columns need about 1 GB.
 LARGEST_NEWTON, MAX_SWEEPS = 6_000, 20_000
-MAX_RETRIES = 3
+MAX_STALLS = 3
 
 
-@dataclass(frozen=True)
-class Point:
-    """A solution on the pool: nα, the coefficients (pool, q), and each column's ‖x_jᵀR‖."""
+class Point(NamedTuple):
+    """B on the pool at nα = `shift`, with what its certificate needs."""
 
     shift: float
     B: Floats
-    pull: Floats
+    gradient: Floats  # XᵀR
+    rss: float
+    gap: float = 0.0
 
 
 class Walker:
-    """Solves one alpha after another, by Newton's method or by descent, whichever has been cheaper."""
+    """Solves one alpha after another, by factorising or by descent, whichever has been cheaper."""
 
-    def __init__(self, total: float, ridge: float, limit: float) -> None:
-        self.total, self.ridge, self.limit = total, ridge, limit
-        self.expected_sweeps = 12.0
-        self.careful = False  # set once a solution has failed its certificate through rounding
+    def __init__(self, total: float, n_rows: int, ridge: float, limit: float) -> None:
+        self.total, self.n_rows, self.ridge, self.limit = total, n_rows, ridge, limit
+        self.descent, self.expected_sweeps = Descent(ridge), 10.0
 
-    def step(self, pool: WorkingSet, weights: Floats, before: Point, last: Point, shift: float) -> Point:
+    def step(self, pool: Pool, weights: Floats, before: Point, last: Point, shift: float) -> Point:
         """The solution at nα = `shift`, from the two before it."""
-        B, urgency = _extrapolate(
-            before.B, last.B, before.pull, last.pull, weights, before.shift, last.shift, shift
+        reach = (
+            min((shift - last.shift) / (last.shift - before.shift), 4.0) if last.shift < before.shift else 0.0
         )
-        retries, careful, working = 0, self.careful, _working_columns(urgency)
+        B, gradient, urgency = _extrapolate(
+            before.B, last.B, before.gradient, last.gradient, reach, weights, shift
+        )
+        rss, stalls, best, previous = last.rss, 0, np.inf, last.B
         while True:
-            part, solution = pool.take(working), B.take(working, axis=0)
+            working = _most_urgent(urgency)
             if len(working):
-                self._solve(part, solution, weights.take(working), shift, careful)
-            gradient, rss = pool.check(part, working, solution)
-            B[working] = solution
-            pull, gap, outsiders = _review(B, gradient, rss, weights, self.ridge, shift, working, urgency)
-            if gap <= self.limit or retries == MAX_RETRIES:
-                return Point(shift, B, pull)
-            if outsiders == 0:
-                retries, careful = retries + 1, True
-            working = _working_columns(urgency)
+                self._solve(pool, working, B, gradient, rss, weights, shift, previous, careful=stalls > 0)
+            gradient, rss = pool.evaluate(B)
+            gap, outsiders = _review(B, gradient, rss, weights, self.ridge, shift, working, urgency)
+            stalls += outsiders == 0 and not gap < best / 2
+            if gap <= self.limit or stalls == MAX_STALLS:
+                return Point(shift, B, gradient, rss, gap)
+            best, previous = np.inf if outsiders else min(best, gap), B
 
-    def _solve(self, part: WorkingSet, B: Floats, weights: Floats, shift: float, careful: bool) -> None:
-        (m, q), n = B.shape, part.n_rows
+    def _solve(
+        self,
+        pool: Pool,
+        working: Index,
+        whole: Floats,
+        gradient: Floats,
+        rss: float,
+        weights: Floats,
+        shift: float,
+        previous: Floats,
+        careful: bool,
+    ) -> None:
+        """Solve on the `working` rows of `whole`, in place. After a stall, take the most precise way."""
+        B, weights = whole.take(working, axis=0), weights.take(working)
+        (m, q), n = B.shape, self.n_rows
         limit = self.limit * (0.1 if careful else 0.9)
-        by_samples = 0 < n <= m and not careful
+        sweep_cost, gram_cost = pool.costs(m, q)
+        by_samples = n <= m and not careful and (q > 1 or 3 * n < m)
         if by_samples:
-            newton_cost = 2 * n * n * m + n**3 / 2 + m * m * (n / 2 + q) + m**3 / 6
+            cost = FLOP * (3.5 * n * n * m + n**3 + m * m * (n / 2 + 60) + m**3 / 3)
         else:
-            newton_cost = m * m * (min(n, part.sweep_cells() / m) / 2 + 4 * q) + 2 * m**3
-        budget = newton_cost / (part.sweep_cells() * max(q, MEMORY_BOUND) + SWEEP_OVERHEAD)
-        if m > LARGEST_NEWTON:
-            descend(part, B, weights, self.ridge, shift, limit, MAX_SWEEPS)
-            return
-        if budget >= self.expected_sweeps and not careful:
-            sweeps = descend(part, B, weights, self.ridge, shift, limit, int(2 * budget))
-            self.expected_sweeps = 4 * budget if sweeps is None else (self.expected_sweeps + sweeps) / 2
-            if sweeps is not None:
+            cost = gram_cost + FLOP * (m**3 / 3 + 150 * m * m if q == 1 else 3.5 * m**3 + 250 * m * m)
+        budget = (
+            MAX_SWEEPS if m > LARGEST_NEWTON else (cost - DESCENT_OVERHEAD) / (sweep_cost + SWEEP_OVERHEAD)
+        )
+        if budget >= self.expected_sweeps and (m > LARGEST_NEWTON or not careful):
+            start, most = gradient.take(working, axis=0), min(int(2 * budget), MAX_SWEEPS)
+            sweeps = self.descent.solve(pool.sweeper(working), B, start, rss, weights, shift, limit, most)
+            self.expected_sweeps = min((self.expected_sweeps + (sweeps or 4 * budget)) / 2, MAX_SWEEPS)
+            if sweeps or m > LARGEST_NEWTON:
+                whole[working] = B
                 return
-        X, Y = (by_samples and part.samples()) or part.gram()
-        newton(X, Y, self.total, by_samples, B, weights, self.ridge, shift, limit)
+        else:
+            _drop_reversed(B, previous, working)
+        samples = pool.samples(working) if by_samples else None
+        if samples or q > 1:
+            newton(
+                *(samples or pool.gram(working)),
+                self.total,
+                bool(samples),
+                B,
+                weights,
+                self.ridge,
+                shift,
+                limit,
+            )
+        else:
+            lasso(*pool.gram(working), self.total, B, weights, self.ridge, shift, limit)
+        whole[working] = B
 
 
-def _working_columns(urgency: Floats) -> Index:
+def _most_urgent(urgency: Floats) -> Index:
     """The active columns, whose urgency is infinite, and the most urgent of the others."""
     working = (urgency > NEAR).nonzero()[0]
     if len(working) > FIRST_ENTRANTS:
@@ -93,31 +125,31 @@ def _working_columns(urgency: Floats) -> Index:
 
 @kernel
 def _extrapolate(
-    B0: Floats,
-    B1: Floats,
-    pull0: Floats,
-    pull1: Floats,
-    weights: Floats,
-    shift0: float,
-    shift1: float,
-    shift: float,
-) -> tuple[Floats, Floats]:
-    """A first guess at B, and how near each column will be to entering. Both are close to linear in α."""
+    B0: Floats, B1: Floats, gradient0: Floats, gradient1: Floats, reach: float, weights: Floats, shift: float
+) -> tuple[Floats, Floats, Floats]:
+    """A guess at B that is linear in α, its exact gradient, and how near each column is to entering."""
     m, q = B1.shape
-    reach = min((shift - shift1) / (shift1 - shift0), 4.0) if shift1 < shift0 else 0.0
-    B, urgency = np.empty((m, q)), np.empty(m)
+    B, gradient, urgency = np.empty((m, q)), np.empty((m, q)), np.empty(m)
     for j in range(m):
-        size = agreement = 0.0
+        size = pull = 0.0
         for k in range(q):
             B[j, k] = B1[j, k] + reach * (B1[j, k] - B0[j, k])
-            size += abs(B1[j, k])
-            agreement += B[j, k] * B1[j, k]
-        if agreement <= 0:
-            for k in range(q):
-                B[j, k] = 0.0
-        predicted = max((pull1[j] + reach * (pull1[j] - pull0[j])) / shift, pull1[j] / shift1)
-        urgency[j] = np.inf if size > 0 else predicted / weights[j]
-    return B, urgency
+            gradient[j, k] = gradient1[j, k] + reach * (gradient1[j, k] - gradient0[j, k])
+            size += abs(B[j, k])
+            pull += gradient[j, k] * gradient[j, k]
+        urgency[j] = np.inf if size > 0 else np.sqrt(pull) / (shift * weights[j])
+    return B, gradient, urgency
+
+
+@kernel
+def _drop_reversed(B: Floats, previous: Floats, working: Index) -> None:
+    """A row that the guess takes through zero is on its way out."""
+    for a in range(len(B)):
+        agreement = 0.0
+        for k in range(B.shape[1]):
+            agreement += B[a, k] * previous[working[a], k]
+        for k in range(B.shape[1]):
+            B[a, k] *= agreement > 0
 
 
 @kernel
@@ -130,15 +162,15 @@ def _review(
     shift: float,
     working: Index,
     urgency: Floats,
-) -> tuple[Floats, float, int]:
-    """Each column's pull, the gap on the pool, and how many columns outside the working set want in."""
+) -> tuple[float, int]:
+    """The gap on the pool, and how many columns outside the working set want in. Updates `urgency`."""
     pull = row_norms(gradient)
     gap = duality_gap(penalty(B, weights, ridge), inner(B, gradient), rss, pull, weights, ridge, shift)
     outsiders = 0
     for j in range(len(B)):
         urgency[j] = pull[j] / (shift * weights[j])
-    for j in working:
-        urgency[j] = np.inf
+    for a in range(len(working)):
+        urgency[working[a]] = np.inf
     for j in range(len(B)):
         outsiders += 1 < urgency[j] < np.inf
-    return pull, gap, outsiders
+    return gap, outsiders

@@ -1,6 +1,6 @@
-"""The problem on a few columns, held in whichever form makes it cheapest.
+"""The problem on a pool of columns, held in whichever form makes it cheapest.
 
-A form keeps a *state* that is affine in B, such as the residual, from which the gradient follows.
+A pool evaluates B in float64, and hands the solvers what they need of the columns that are at work.
 """
 
 from abc import ABC, abstractmethod
@@ -8,178 +8,180 @@ from functools import cached_property
 
 import numpy as np
 
+from widesift._blas import multiply_rows, subtract_product
+from widesift._compile import kernel
 from widesift._types import Floats, Index
-from widesift.matrix.sparse import Sparse, add_product, add_transposed_product
-from widesift.scoring.sweeps import PANEL, panel_grams, sweep_panels, sweep_sparse
+from widesift.matrix.sparse import Sparse
+from widesift.matrix.sparse_kernels import add_product, add_transposed_product
+from widesift.scoring.gap import inner
+from widesift.scoring.sweeps import PANEL, Start, padded, panel_grams, sweep_panels, sweep_sparse
 
-# Below this many responses a sweep is bound by memory, not arithmetic.
-MEMORY_BOUND = 6
-# A stored value costs about this many times the arithmetic of a dense cell.
-SPARSE_PREMIUM = 8
+# The cost model, in nanoseconds on one core. Only the ratios matter.
+FLOP = 0.025  # a multiply-add in a float64 matrix product
+COLUMN = 35.0  # relaxing one row of B
+STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
 
 
-class WorkingSet(ABC):
-    size: int  # columns
-    n_rows: int
-
-    @abstractmethod
-    def take(self, columns: Index) -> "WorkingSet": ...
+class Sweeper(ABC):
+    """Some columns in float32. Its *state* is linear in the change of B, and gives that of the gradient."""
 
     @abstractmethod
-    def state(self, B: Floats) -> Floats: ...
+    def state_shape(self, q: int) -> tuple[int, int]: ...
 
     @abstractmethod
-    def gradient(self, state: Floats) -> Floats:
-        """XᵀR, (columns, q)."""
+    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None: ...
 
     @abstractmethod
-    def rss(self, B: Floats, state: Floats) -> float:
-        """‖R‖²."""
+    def gradient(self, state: Floats, q: int) -> Floats: ...
+
+
+class Pool(ABC):
+    @abstractmethod
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        """XᵀR, (columns, q), and ‖R‖²."""
 
     @abstractmethod
-    def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None: ...
+    def sweeper(self, working: Index) -> Sweeper: ...
 
     @abstractmethod
-    def sweep_cells(self) -> int:
-        """The multiply-adds of a sweep, per response."""
-
-    @abstractmethod
-    def gram(self) -> tuple[Floats, Floats]:
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
         """XᵀX and XᵀY."""
 
-    def samples(self) -> tuple[Floats, Floats] | None:
+    def samples(self, working: Index) -> tuple[Floats, Floats] | None:
         """Xᵀ and Yᵀ, if this form can give them."""
         return None
 
-    def check(self, part: "WorkingSet", columns: Index, B: Floats) -> tuple[Floats, float]:
-        """The gradient of every column, and ‖R‖², when B is on `part`, which is `take(columns)`."""
-        state = part.state(B)
-        return self.gradient(state), part.rss(B, state)
+    @abstractmethod
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        """The times of a sweep over m columns, and of their Gram matrix."""
 
 
-class DenseSet(WorkingSet):
+class PanelSweeper(Sweeper):
+    def __init__(self, X: Floats, is_gram: bool) -> None:
+        self.X, self.is_gram, self.grams = X, is_gram, panel_grams(X, is_gram)
+
+    def state_shape(self, q: int) -> tuple[int, int]:
+        return q, self.X.shape[1]
+
+    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None:
+        sweep_panels(self.X, self.grams, self.is_gram, start, change, state, move)
+
+    def gradient(self, state: Floats, q: int) -> Floats:
+        return state.T if self.is_gram else self.X @ state.T
+
+
+class DensePool(Pool):
     def __init__(self, X: Floats, Y: Floats) -> None:
         self.X, self.Y = X, Y
-        self.size, self.n_rows = X.shape
 
-    def take(self, columns: Index) -> "DenseSet":
-        return DenseSet(self.X.take(columns, axis=0), self.Y)
-
-    def state(self, B: Floats) -> Floats:
-        return np.asarray(self.Y - B.T @ self.X)
-
-    def gradient(self, state: Floats) -> Floats:
-        return self.X @ state.T
-
-    def rss(self, B: Floats, state: Floats) -> float:
-        return float(np.vdot(state, state))
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        return _evaluate_dense(self.X, self.Y, B)
 
     @cached_property
-    def _grams(self) -> Floats:
-        return panel_grams(self.X)
+    def _single(self) -> Floats:
+        return self.X.astype(np.float32)
 
-    def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None:
-        sweep_panels(self.X, self._grams, False, B, state, weights, ridge, shift)
+    def sweeper(self, working: Index) -> Sweeper:
+        return PanelSweeper(self._single.take(working, axis=0), is_gram=False)
 
-    def sweep_cells(self) -> int:
-        return 2 * self.X.size
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        X = self.X.take(working, axis=0)
+        return X @ X.T, X @ self.Y.T
 
-    def gram(self) -> tuple[Floats, Floats]:
-        return self.X @ self.X.T, self.X @ self.Y.T
+    def samples(self, working: Index) -> tuple[Floats, Floats]:
+        return self.X.take(working, axis=0), self.Y
 
-    def samples(self) -> tuple[Floats, Floats]:
-        return self.X, self.Y
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        n = self.X.shape[1]
+        return m * (COLUMN + FLOP * n * max(q, 3)), FLOP * m * m * n / 2
 
 
-class GramSet(WorkingSet):
-    """For tall data: n drops out. The state is the gradient itself."""
+@kernel
+def _evaluate_dense(X: Floats, Y: Floats, B: Floats) -> tuple[Floats, float]:
+    """In short panels, which BLAS multiplies without first packing them, and can skip if B is zero there."""
+    R, gradient = Y.copy(), np.empty_like(B)
+    for first in range(0, len(X), 2 * PANEL):
+        rows = B[first : first + 2 * PANEL]
+        if inner(rows, rows) > 0:
+            subtract_product(rows, X[first:], R)
+    for first in range(0, len(X), 2 * PANEL):
+        multiply_rows(X[first : first + 2 * PANEL], R, gradient[first:])
+    return gradient, inner(R, R)
+
+
+class GramPool(Pool):
+    """For tall data: n drops out."""
 
     def __init__(self, G: Floats, C: Floats, total: float) -> None:
         self.G, self.C, self.total = G, C, total
-        self.size, self.n_rows = len(G), 0
 
-    def take(self, columns: Index) -> "GramSet":
-        if len(columns) == self.size:
-            return self
-        return GramSet(self.G.take(columns, axis=0).take(columns, axis=1), self.C[columns], self.total)
-
-    def state(self, B: Floats) -> Floats:
-        return np.ascontiguousarray(self.C.T - B.T @ self.G)
-
-    def gradient(self, state: Floats) -> Floats:
-        return np.ascontiguousarray(state.T)
-
-    def rss(self, B: Floats, state: Floats) -> float:
-        return self.total - float(np.vdot(B, self.C + state.T))
-
-    def check(self, part: WorkingSet, columns: Index, B: Floats) -> tuple[Floats, float]:
-        spread = np.zeros_like(self.C)
-        spread[columns] = B
-        state = self.state(spread)
-        return self.gradient(state), self.rss(spread, state)
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        gradient = self.C - self.G @ B
+        return gradient, max(self.total - float(np.vdot(B, self.C + gradient)), 0.0)
 
     @cached_property
-    def _grams(self) -> Floats:
-        rows = np.arange(self.size)[:, None]
-        return np.take_along_axis(
-            self.G, np.minimum(rows // PANEL * PANEL + np.arange(PANEL), self.size - 1), 1
-        )
+    def _single(self) -> Floats:
+        return self.G.astype(np.float32)
 
-    def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None:
-        sweep_panels(self.G, self._grams, True, B, state, weights, ridge, shift)
+    def sweeper(self, working: Index) -> Sweeper:
+        return PanelSweeper(self._single.take(working, axis=0).take(working, axis=1), is_gram=True)
 
-    def sweep_cells(self) -> int:
-        return self.G.size
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        return self.G.take(working, axis=0).take(working, axis=1), self.C[working]
 
-    def gram(self) -> tuple[Floats, Floats]:
-        return self.G, self.C
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        return m * (COLUMN + FLOP * m * max(q, 3) / 2), m * m / 2
 
 
-class SparseSet(WorkingSet):
+class SparsePool(Pool):
     """X = S - basisᵀ loadingsᵀ, where S is sparse and the orthonormal `basis` is what is projected out."""
 
-    def __init__(self, S: Sparse, loadings: Floats, curvatures: Floats, basis: Floats, Y: Floats) -> None:
-        self.S, self.loadings, self.curvatures, self.basis, self.Y = S, loadings, curvatures, basis, Y
-        self.n_rows, self.size = S.shape
+    def __init__(self, S: Sparse, basis: Floats, Y: Floats) -> None:
+        self.S, self.basis, self.Y = S, basis, Y
+        self.loadings = np.zeros((S.shape[1], len(basis)))
+        add_transposed_product(*S.arrays, np.ascontiguousarray(basis.T), self.loadings)
+        self.curvatures = np.add.reduceat(S.data**2, S.starts[:-1]) - (self.loadings**2).sum(axis=1)
+        self.single = Sparse(S.data.astype(np.float32), S.indices, S.starts, S.shape[0])
 
-    @classmethod
-    def project(cls, S: Sparse, basis: Floats, Y: Floats) -> "SparseSet":
-        loadings = np.zeros((S.shape[1], len(basis)))
-        add_transposed_product(*S.arrays, np.ascontiguousarray(basis.T), loadings)
-        owner = np.repeat(np.arange(S.shape[1]), np.diff(S.starts))
-        curvatures = np.bincount(owner, S.data**2, S.shape[1]) - (loadings**2).sum(axis=1)
-        return cls(S, loadings, curvatures, basis, Y)
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        R = np.dot(self.basis.T, self.loadings.T @ B)
+        R += self.Y.T
+        add_product(*self.S.arrays, -B, R)
+        gradient = np.zeros_like(B)
+        add_transposed_product(*self.S.arrays, R, gradient)
+        return gradient, float(np.vdot(R, R))
 
-    def take(self, columns: Index) -> "SparseSet":
-        return SparseSet(
-            self.S.take(columns), self.loadings[columns], self.curvatures[columns], self.basis, self.Y
+    def sweeper(self, working: Index) -> Sweeper:
+        loadings = self.loadings[working].astype(np.float32)
+        return SparseSweeper(self.single.take(working), loadings, self.curvatures[working])
+
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        S, loadings = self.S.take(working).to_scipy(), self.loadings[working]
+        return (S.T @ S).toarray(order="C") - loadings @ loadings.T, np.ascontiguousarray(S.T @ self.Y.T)
+
+    def samples(self, working: Index) -> tuple[Floats, Floats]:
+        return np.ascontiguousarray(
+            self.S.take(working).values().T - self.loadings[working] @ self.basis
+        ), self.Y
+
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        stored = self.S.stored * m / self.S.shape[1]
+        return m * COLUMN + STORED_VALUE * stored * padded(q) / 16, 3e5 + 4 * (
+            stored**2 / self.S.shape[0] + m * m
         )
 
-    def state(self, B: Floats) -> Floats:
-        state = np.concatenate(
-            [self.Y.T, self.loadings.T @ B], out=np.empty((self.n_rows + len(self.basis), len(self.Y)))
-        )
-        add_product(*self.S.arrays, -B, state)
-        return state
 
-    def gradient(self, state: Floats) -> Floats:
-        gradient: Floats = self.loadings @ state[self.n_rows :]
+class SparseSweeper(Sweeper):
+    def __init__(self, S: Sparse, loadings: Floats, curvatures: Floats) -> None:
+        self.S, self.loadings, self.curvatures = S, loadings, curvatures
+
+    def state_shape(self, q: int) -> tuple[int, int]:
+        return self.S.shape[0] + self.loadings.shape[1], padded(q)
+
+    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None:
+        sweep_sparse(*self.S.arrays, self.loadings, self.curvatures, start, change, state, move)
+
+    def gradient(self, state: Floats, q: int) -> Floats:
+        gradient = self.loadings @ state[self.S.shape[0] :]
         add_transposed_product(*self.S.arrays, state, gradient)
-        return gradient
-
-    def rss(self, B: Floats, state: Floats) -> float:
-        raw, projected = state[: self.n_rows], state[self.n_rows :]
-        return float(np.vdot(raw, raw)) - float(np.vdot(projected, projected))
-
-    def sweep(self, B: Floats, state: Floats, weights: Floats, ridge: float, shift: float) -> None:
-        sweep_sparse(*self.S.arrays, self.loadings, self.curvatures, B, state, weights, ridge, shift)
-
-    def sweep_cells(self) -> int:
-        return 2 * SPARSE_PREMIUM * (self.S.stored + 8 * self.size)
-
-    def gram(self) -> tuple[Floats, Floats]:
-        S = self.S.to_scipy()
-        return (S.T @ S).toarray(order="C") - self.loadings @ self.loadings.T, S.T @ self.Y.T
-
-    def samples(self) -> tuple[Floats, Floats]:
-        return np.ascontiguousarray(self.S.values().T - self.loadings @ self.basis), self.Y
+        return np.asarray(gradient[:, :q])

@@ -1,0 +1,128 @@
+"""Sixteen numbers at a time, for kernels whose inner loops are too short for the compiler to vectorise.
+
+LLVM maps a vector to whatever registers the processor has. Offsets count elements from the start of a
+C-ordered array, and nothing checks them.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils as _cgutils
+
+LANES = 16
+
+# numba's extension API has no type annotations.
+cgutils: Any = _cgutils
+_api: Any = extending
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+def _model(manager: Any, kind: Vector) -> Any:
+    element = manager.lookup(kind.dtype).get_value_type()
+    return _api.models.PrimitiveModel(manager, kind, ir.VectorType(element, LANES))
+
+
+_api.register_model(Vector)(_model)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), None)
+    first = builder.insert_element(empty, value, _INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, LANES), None))
+
+
+def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
+    shape = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments, **options)
+
+
+def _suffix(vector: Any) -> str:
+    return f"v{LANES}{vector.element.intrinsic_name}"
+
+
+def _locate(context: Any, builder: Any, array: Any, values: Any) -> tuple[Any, Any, Any]:
+    """The vector type, the address and the mask for arguments (array, offset, count)."""
+    vector = context.get_value_type(Vector(array.dtype))
+    data = context.make_array(array)(context, builder, values[0]).data
+    lanes = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, _splat(builder, builder.trunc(values[2], _INT)))
+    return vector, builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer()), mask
+
+
+def _load(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """The `count` elements from `offset`, at most LANES, followed by zeros."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vector, address, mask = _locate(context, builder, array, values)
+        arguments = [address, _INT(1), mask, ir.Constant(vector, None)]
+        return _call(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, arguments)
+
+    return Vector(array.dtype)(array, types.intp, types.intp), generate
+
+
+def _store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Write the first `count` lanes at `offset`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind, address, mask = _locate(context, builder, array, values)
+        _call(
+            builder,
+            f"llvm.masked.store.{_suffix(kind)}.p0",
+            ir.VoidType(),
+            [values[3], address, _INT(1), mask],
+        )
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.intp, Vector(array.dtype)), generate
+
+
+def _total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        kind = values[0].type
+        name, zero = f"llvm.vector.reduce.fadd.{_suffix(kind)}", kind.element(-0.0)
+        return _call(builder, name, kind.element, [zero, values[0]], fastmath=("reassoc",))
+
+    return vector.dtype(vector), generate
+
+
+def _converter(dtype: Any, instruction: str) -> Any:
+    def convert(_: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return getattr(builder, instruction)(values[0], context.get_value_type(signature.return_type))
+
+        return Vector(dtype)(vector), generate
+
+    return _api.intrinsic(convert)
+
+
+def _arithmetic(operation: Any, instruction: str) -> None:
+    """Define `vector op vector` and `number op vector`."""
+
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            first = values[0] if left == right else _splat(builder, values[0])
+            return getattr(builder, instruction)(first, values[1], flags=("contract",))
+
+        return right(left if left == right else right.dtype, right), generate
+
+    compiled = _api.intrinsic(lanewise)
+    _api.overload(operation)(
+        lambda left, right: (lambda left, right: compiled(left, right)) if isinstance(right, Vector) else None
+    )
+
+
+load, store, total = _api.intrinsic(_load), _api.intrinsic(_store), _api.intrinsic(_total)
+widen, narrow = _converter(types.float64, "fpext"), _converter(types.float32, "fptrunc")
+_arithmetic(operator.add, "fadd")
+_arithmetic(operator.sub, "fsub")
+_arithmetic(operator.mul, "fmul")

@@ -1,0 +1,170 @@
+"""Loops over compressed sparse columns: `data`, their rows `indices`, and where each column `starts`."""
+
+from typing import Any
+
+import numpy as np
+
+from widesift._compile import inlined, kernel
+from widesift._lanes import LANES, load, store, total
+from widesift._types import Floats, Index
+from widesift.matrix.slicing import bisect, choose_cuts
+
+
+@inlined
+def gather_dot(values: Floats, rows: Index, R: Floats, k: int, count: int) -> Any:
+    """values @ R[rows, k : k + count], as a vector. Four sums hide the latency of each."""
+    width, size = R.shape[1], len(values)
+    a = b = c = d = load(R, 0, 0)
+    for block in range(size // 4):
+        i = 4 * block
+        a = a + values[i] * load(R, rows[i] * width + k, count)
+        b = b + values[i + 1] * load(R, rows[i + 1] * width + k, count)
+        c = c + values[i + 2] * load(R, rows[i + 2] * width + k, count)
+        d = d + values[i + 3] * load(R, rows[i + 3] * width + k, count)
+    for i in range(size // 4 * 4, size):
+        a = a + values[i] * load(R, rows[i] * width + k, count)
+    return (a + b) + (c + d)
+
+
+@inlined
+def scatter_add(values: Floats, rows: Index, vector: Any, out: Floats, k: int, count: int) -> None:
+    """out[rows, k : k + count] += outer(values, vector)."""
+    width = out.shape[1]
+    for i in range(len(values)):
+        at = rows[i] * width + k
+        store(out, at, count, load(out, at, count) + values[i] * vector)
+
+
+@kernel
+def copy_columns(
+    data: Floats, indices: Index, sources: Index, to_data: Floats, to_rows: Index, starts: Index
+) -> None:
+    for j in range(len(sources)):
+        source, start = np.uint64(sources[j]), np.uint64(starts[j])
+        for k in range(np.uint64(starts[j + 1] - starts[j])):
+            to_data[start + k], to_rows[start + k] = data[source + k], indices[source + k]
+
+
+@kernel
+def add_product(data: Floats, indices: Index, starts: Index, B: Floats, out: Floats) -> None:
+    """out += X @ B, on C-ordered arrays of one type."""
+    width = B.shape[1]
+    for j in range(len(starts) - 1):
+        values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
+        for k in range(0, width, LANES):
+            row = load(B, j * width + k, width - k)
+            if total(row * row) != 0:
+                scatter_add(values, rows, row, out, k, width - k)
+
+
+@kernel
+def add_transposed_product(data: Floats, indices: Index, starts: Index, R: Floats, out: Floats) -> None:
+    """out += X.T @ R, on C-ordered arrays of one type."""
+    width = R.shape[1]
+    for k in range(0, width, LANES):
+        for j in range(len(starts) - 1):
+            values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
+            at, left = j * width + k, width - k
+            store(out, at, left, load(out, at, left) + gather_dot(values, rows, R, k, left))
+
+
+@kernel
+def shift(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    position: Index,
+    factors: Floats,
+    mean: Floats,
+    gain: Floats,
+    to_data: Floats,
+    to_rows: Index,
+    to_starts: Index,
+    offset: Floats,
+) -> None:
+    end = 0
+    for j in range(len(mean)):
+        start = end
+        for cell in range(starts[j], starts[j + 1]):
+            i = position[indices[cell]]
+            to_data[end], to_rows[end] = mean[j] if np.isnan(data[cell]) else data[cell], i
+            end += i >= 0
+        centre = mean[j] if end - start == len(factors) else 0.0
+        for cell in range(start, end):
+            to_data[cell] = (to_data[cell] - centre) * (gain[j] * factors[to_rows[cell]])
+        to_starts[j + 1], offset[j] = end, (mean[j] - centre) * gain[j]
+
+
+@kernel
+def moments(
+    data: Floats, indices: Index, starts: Index, weights: Floats, n: float, n_rows: int, out: Floats
+) -> None:
+    for j in range(len(starts) - 1):
+        summed = stored = missing = 0.0
+        count = 0
+        for cell in range(starts[j], starts[j + 1]):
+            weight = weights[indices[cell]]
+            count += weight > 0
+            if np.isnan(data[cell]):
+                missing += weight
+            else:
+                stored += weight
+                summed += weight * data[cell]
+        zeros = n - stored - missing if count < n_rows else 0.0
+        present = max(stored + zeros, 1e-300)
+        mean = summed / present
+        drift, squares = -zeros * mean, zeros * mean * mean
+        for cell in range(starts[j], starts[j + 1]):
+            if not np.isnan(data[cell]):
+                deviation = data[cell] - mean
+                drift += weights[indices[cell]] * deviation
+                squares += weights[indices[cell]] * deviation * deviation
+        out[0, j] = mean + drift / present
+        out[1, j] = np.sqrt(max(squares - drift * drift / present, 0.0) / n)
+        out[2, j] = missing == 0
+
+
+@kernel
+def tables(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    weights: Floats,
+    classes: Index,
+    totals: Floats,
+    n_rows: int,
+    n_slices: Index,
+    out: Floats,
+) -> None:
+    values, masses = np.empty(n_rows + 1), np.empty(n_rows + 1)
+    ordered, cumulative = np.empty(n_rows + 1), np.empty(n_rows + 1)
+    cuts, zeros = np.empty(out.shape[1]), np.empty(len(totals))
+    for j in range(len(starts) - 1):
+        for k in range(len(totals)):
+            zeros[k] = totals[k]
+        count = seen = 0
+        for cell in range(starts[j], starts[j + 1]):
+            i = indices[cell]
+            if weights[i] > 0:
+                zeros[classes[i]] -= weights[i]
+                seen += 1
+                if not np.isnan(data[cell]):
+                    values[count], masses[count] = data[cell], weights[i]
+                    count += 1
+        if seen < n_rows:  # all the zeros are one heavy entry
+            values[count], masses[count] = 0.0, zeros.sum()
+            count += 1
+        order, running = np.argsort(values[:count]), 0.0
+        for k in range(count):
+            running += masses[order[k]]
+            ordered[k], cumulative[k] = values[order[k]], running
+        n_levels = choose_cuts(ordered, cumulative, count, n_slices[j], cuts)
+        for cell in range(starts[j], starts[j + 1]):
+            i = indices[cell]
+            if weights[i] > 0 and not np.isnan(data[cell]):
+                level = bisect(cuts, 0, n_levels, np.float64(data[cell]), False)
+                out[classes[i], level, j] += weights[i]
+        if seen < n_rows:
+            level = bisect(cuts, 0, n_levels, 0.0, False)
+            for k in range(len(totals)):
+                out[k, level, j] += zeros[k] if zeros[k] > 1e-12 * totals[k] else 0.0
