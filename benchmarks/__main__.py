@@ -4,9 +4,9 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import paths
+from benchmarks import honesty, paths
 
-BENCHMARKS = {"paths": paths}
+BENCHMARKS = {"honesty": honesty, "paths": paths}
 
 
 def main() -> None:

@@ -1,30 +1,66 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
+from threading import Lock
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
+import pandas as pd
+from sklearn.utils import indexable
 
 from widesift._threads import parallel_map, threads
-from widesift._types import Array, Floats
+from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
-from widesift.recipe.labels import read_labels
-from widesift.selection.folds import Fold, make_folds, random_generator
+from widesift.recipe.arguments import check_count
+from widesift.recipe.labels import Labels, read_labels
+from widesift.selection.alignment import align
+from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, random_generator, read_groups
+from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
+from widesift.selection.measures import Measures, Outcomes, score
+from widesift.selection.permutations import p_value, shuffle_labels, statistic
+
+# Folds share training samples, so their errors are not independent. Counting each sample as a half
+# brings the coverage of a 95% interval above 90% (`python -m benchmarks honesty`).
+SAMPLE_WORTH = 0.5
+# The luck of the split matters with few samples, and repeats are cheap with few cells.
+REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
+# A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
+HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
+LEVEL = 0.05
 
 
-@dataclass(frozen=True)
-class Assessment:
-    """The result of `assess`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment(Measures):
+    """The result of `assess`: the `Measures` of the held-out predictions, and how they came about."""
 
-    error: float
-    error_interval: tuple[float, float]
-    baseline_error: float
-    selection_frequency: Floats | None
+    predictions: pd.DataFrame  # row, repeat, fold, label, predicted, and p_CLASS for each class
+    variates: Floats | None  # (predictions, K - 1), with the folds' axes aligned
+    centroids: Floats | None  # (K, K - 1), of the training samples, on those axes
+    selection_frequency: Floats | None  # per feature, the share of fits that selected it
+    n_selected: Index | None  # per fit
+    p_value: float | None
+    n_permutations: int
+    n_repeats: int
+    n_folds: int  # in each repeat
+    hold_out: bool
+
+    def _lines(self) -> dict[str, str]:
+        lines = super()._lines()
+        if self.n_selected is not None:
+            sizes = self.n_selected
+            lines["features"] = f"median {np.median(sizes):g}, from {sizes.min()} to {sizes.max()}"
+        if self.p_value is not None:
+            lines["p-value"] = f"{self.p_value:.3g} from {self.n_permutations:,} permutations"
+        repeated = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
+        lines["method"] = (
+            "one hold-out" if self.hold_out else f"{self.n_folds}-fold cross-validation"
+        ) + repeated
+        return lines
 
 
 def assess(
@@ -34,55 +70,175 @@ def assess(
     groups: Any = None,
     *,
     cv: Any = 5,
+    repeats: int | str = "auto",
+    permutations: int = 0,
     random_state: Any = 0,
     n_jobs: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Assessment:
-    """Cross-validate `estimator` with all its screening and tuning inside each fold."""
+    """Cross-validate `estimator`, with all its normalising, screening and tuning inside each fold.
+
+    Parameters
+    ----------
+    estimator : a widesift estimator, or any scikit-learn classifier or pipeline
+        It is cloned, not changed.
+    X, y : samples (n, p) and their labels
+    groups : (n,), optional
+        Samples of one group stay together in every split, the estimator's own included.
+    cv : a number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices
+    repeats : "auto" or a number
+        How often to draw a number of folds. "auto" is three times on small data and once on larger
+        data, and on very large data only one of the folds is held out.
+    permutations : int
+        The number of label shuffles for a p-value. Each costs as much as one repeat.
+    random_state : seeds the outer folds and the shuffles
+    n_jobs : threads
+        By default those of a widesift estimator, and one for any other.
+    progress : called with the number of fits done and the number planned
+    """
     ours = hasattr(estimator, "fit_rows")
-    table = as_table(X) if ours else None
-    labels = read_labels(y, len(table) if table else np.shape(X)[0])
-    folds = make_folds(cv, labels, groups, random_generator(random_state))
-    done = count(1)
+    data = as_table(X) if ours else indexable(X)[0]
+    shape = data.shape if ours else np.shape(data)
+    n, p = shape[0], int(np.prod(shape[1:]))
+    labels, codes = read_labels(y, n), read_groups(groups, n)
+    permutations = check_count("permutations", permutations, least=0)
+    if permutations and is_fixed(cv):
+        raise ValueError(
+            "permutations need new folds for each shuffle of the labels, and cv is a fixed list of splits; "
+            "give a number of folds or a splitter"
+        )
+    draws, hold_out = plan(n, p, cv, repeats)
+    generator = random_generator(random_state)
 
-    def run(fold: Fold) -> tuple[Array, Array | None]:
-        model = clone(estimator)
-        support: Array | None
-        if table is not None:
-            fitted = model.fit_rows(table, labels.restricted(fold.train), groups).model
-            variates = fitted.variates(fitted.inputs(table), fold.test)
-            predicted = labels.classes[fitted.scores(variates).argmax(axis=1)]
-            support = np.isin(np.arange(table.shape[1]), fitted.coding.inputs)
-        else:
-            train = fold.train.index
-            extra = (
-                {"groups": np.asarray(groups)[train]}
-                if groups is not None and has_fit_parameter(model, "groups")
-                else {}
-            )
-            model.fit(_safe_indexing(X, train), labels.classes[labels.codes[train]], **extra)
-            predicted = model.predict(_safe_indexing(X, fold.test.index))
-            support = model.get_support() if hasattr(model, "get_support") else None
+    def draw(labels: Labels, generator: np.random.Generator) -> list[Fold]:
+        # A splitter may hold random state, which threads must not share.
+        folds = make_folds(cv if is_fixed(cv) else deepcopy(cv), labels, groups, generator)
+        if hold_out:
+            return [max(folds, key=lambda fold: np.count_nonzero(labels.restricted(fold.test).counts))]
+        return folds
+
+    drawn = [draw(labels, generator) for _ in range(draws)]
+    folds, per_draw = [fold for one in drawn for fold in one], len(drawn[0])
+    if any(fold.train.weights[fold.test.index].any() for fold in folds):
+        raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
+    advance = _counter(progress, len(folds) + permutations * per_draw)
+    predict = partial(predict_own if ours else predict_foreign, estimator, data)
+
+    def run(labels: Labels, fold: Fold) -> HeldOut:
+        result = predict(labels, codes, fold)
+        advance()
+        return result
+
+    def tested(labels: Labels, results: Sequence[HeldOut]) -> tuple[float, float]:
+        return statistic(score(_outcomes(labels, results), labels.classes, None))
+
+    def shuffled(seed: int) -> tuple[float, float]:
+        own = np.random.default_rng(seed)
+        false = Labels(labels.classes, shuffle_labels(labels.codes, codes, own), labels.rows)
+        results = parallel_map(partial(run, false), draw(false, own))
+        return tested(false, results)
+
+    jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
+    with threads(jobs) if ours or jobs is not None else nullcontext():
+        if ours:
+            data.check_finite()
+        results = parallel_map(partial(run, labels), folds)
+        null = parallel_map(shuffled, generator.integers(2**63, size=permutations).tolist())
+        # One draw of folds, as each shuffle has: the mean of three would be another statistic.
+        p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
+        return _assemble(results, labels, codes, p, p_null, permutations)
+
+
+def plan(n: int, p: int, cv: Any, repeats: int | str) -> tuple[int, bool]:
+    """How often to draw folds, and whether to hold out only one of them."""
+    if repeats != "auto":
+        draws = check_count("repeats", repeats, alternatives="'auto' or ")
+        if draws > 1 and not is_count(cv):
+            raise ValueError("repeats needs cv to be a number of folds; a splitter has to repeat itself")
+        return draws, False
+    if not is_count(cv):
+        return 1, False
+    if n <= REPEAT_SAMPLES and n * p <= REPEAT_CELLS:
+        return REPEATS, False
+    return 1, n >= HOLD_OUT_SAMPLES and (n * p >= HOLD_OUT_CELLS or n >= 10 * HOLD_OUT_SAMPLES)
+
+
+def _counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[[], None]:
+    done, lock = count(1), Lock()
+
+    def advance() -> None:
         if progress:
-            progress(next(done), len(folds))
-        return predicted != labels.classes[labels.codes[fold.test.index]], support
+            with lock:
+                progress(min(next(done), total), total)
 
-    with threads(n_jobs if n_jobs is not None or not ours else estimator.n_jobs):
-        if table is not None:
-            table.check_finite()
-        wrong, supports = zip(*(parallel_map(run, folds) if ours else map(run, folds)), strict=True)
-    error = float(np.concatenate(wrong).mean())
-    return Assessment(
-        error,
-        wilson_interval(error, len(labels.codes) / 2),
-        float(1 - labels.counts.max() / labels.rows.total),
-        None if supports[0] is None else np.mean(supports, axis=0),
+    return advance
+
+
+def _outcomes(labels: Labels, results: Sequence[HeldOut]) -> Outcomes:
+    # A repeat ends when a sample comes round again, which also finds the repeats of a splitter.
+    last, repeats = np.full(len(labels.codes), -1), [0]
+    for result in results:
+        repeats.append(repeats[-1] + int((last[result.rows] == repeats[-1]).any()))
+        last[result.rows] = repeats[-1]
+    rows = np.concatenate([result.rows for result in results])
+    probabilities = _of_all([result.probabilities for result in results])
+    return Outcomes(
+        row=rows,
+        repeat=np.repeat(repeats[1:], [len(result.rows) for result in results]),
+        truth=labels.codes[rows],
+        predicted=np.concatenate([result.predicted for result in results]),
+        probabilities=np.concatenate(probabilities) if probabilities else None,
     )
 
 
-def wilson_interval(rate: float, size: float) -> tuple[float, float]:
-    z = 1.959964
-    centre, half = rate + z * z / (2 * size), z * np.sqrt(rate * (1 - rate) / size + (z / (2 * size)) ** 2)
-    return max(0.0, float((centre - half) / (1 + z * z / size))), min(
-        1.0, float((centre + half) / (1 + z * z / size))
+def _of_all(arrays: Sequence[Array | None]) -> list[Array]:
+    """The folds' arrays, or none unless every fold has one."""
+    found = [array for array in arrays if array is not None]
+    return found if len(found) == len(arrays) else []
+
+
+def _assemble(
+    results: Sequence[HeldOut],
+    labels: Labels,
+    groups: Index | None,
+    width: int,
+    p_null: float | None,
+    permutations: int,
+) -> Assessment:
+    outcomes, classes = _outcomes(labels, results), labels.classes
+    measures = dict(vars(score(outcomes, classes, groups, SAMPLE_WORTH)))
+    if p_null is not None and 1 / (permutations + 1) <= LEVEL:  # fewer shuffles could never pass
+        measures["has_signal"] = p_null <= LEVEL
+
+    fit = np.repeat(np.arange(len(results)), [len(result.rows) for result in results])
+    fold = fit - fit[outcomes.repeat.searchsorted(outcomes.repeat)]
+    columns = {
+        "row": outcomes.row,
+        "repeat": outcomes.repeat,
+        "fold": fold,
+        "label": classes[outcomes.truth],
+        "predicted": classes[outcomes.predicted],
+    }
+    if outcomes.probabilities is not None:
+        columns |= {f"p_{name}": outcomes.probabilities[:, k] for k, name in enumerate(classes.tolist())}
+    order = np.lexsort((outcomes.row, outcomes.repeat))
+
+    variates = centroids = None
+    if found := _of_all([result.variates for result in results]):
+        variates, centroids = align(found, _of_all([result.centroids for result in results]))
+    selected = _of_all([result.selected for result in results])
+    return Assessment(
+        **measures,
+        predictions=pd.DataFrame({name: values[order] for name, values in columns.items()}, copy=False),
+        variates=None if variates is None else variates[order],
+        centroids=centroids,
+        selection_frequency=np.bincount(np.concatenate(selected), minlength=width) / len(results)
+        if selected
+        else None,
+        n_selected=np.array([len(features) for features in selected]) if selected else None,
+        p_value=p_null,
+        n_permutations=permutations,
+        n_repeats=int(outcomes.repeat[-1]) + 1,
+        n_folds=int(fold.max()) + 1,
+        hold_out=bool(fold.max() == 0),
     )

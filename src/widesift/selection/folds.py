@@ -1,16 +1,21 @@
 """Training and held-out rows, as weights."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
 from widesift._types import Index
 from widesift.matrix import Rows
 from widesift.recipe.arguments import check_count
 from widesift.recipe.labels import Labels
+
+# Groups are placed one at a time. Past twice this many, the smaller ones are first tied into this many
+# bundles, which is still a hundred for each of five folds to be evened out with.
+BUNDLES = 500
 
 
 @dataclass(frozen=True)
@@ -37,33 +42,42 @@ def read_groups(groups: Any, n_samples: int) -> Index | None:
     return codes
 
 
+def is_count(cv: Any) -> bool:
+    """Whether `cv` is meant as a number of folds."""
+    return cv is None or isinstance(cv, Real | str)
+
+
+def is_fixed(cv: Any) -> bool:
+    """Whether `cv` names rows of the whole data, and so cannot split a part of them afresh."""
+    return isinstance(cv, PredefinedSplit) or not (is_count(cv) or hasattr(cv, "split"))
+
+
 def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Generator) -> list[Fold]:
-    """`cv` is a number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices."""
-    rows, everyone = labels.rows, np.arange(len(labels.codes))
-    if isinstance(cv, Integral | float | str) or cv is None:
+    """`cv` is a number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices.
+
+    Rows of weight zero are in no fold, and their labels have no say in the folds of the others.
+    """
+    rows, codes = labels.rows, read_groups(groups, len(labels.codes))
+    if is_count(cv):
         count = check_count("cv", cv, least=2, alternatives="a splitter, a list of splits or ")
-        assignment = _assign(count, labels, read_groups(groups, len(everyone)), generator)
-        splits = [
-            (rows.index[assignment != fold], rows.index[assignment == fold]) for fold in np.unique(assignment)
-        ]
-    elif hasattr(cv, "split"):
-        splits = list(cv.split(everyone[:, None], labels.classes[labels.codes], groups))
+        assignment = _assign(count, labels, codes, generator)
+        index, splits = rows.index, [(assignment != k, assignment == k) for k in np.unique(assignment)]
+    elif is_fixed(cv):
+        index, splits = np.arange(len(labels.codes)), list(cv.split() if hasattr(cv, "split") else cv)
     else:
-        splits = list(cv)
-    folds = [Fold(rows.subset(everyone[train]), rows.subset(everyone[test])) for train, test in splits]
+        index = rows.index
+        members = None if codes is None else np.asarray(groups)[index]
+        splits = list(cv.split(index[:, None], labels.classes[labels.codes[index]], members))
+    folds = [Fold(rows.subset(index[train]), rows.subset(index[test])) for train, test in splits]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
     if not folds:
         raise ValueError(
             f"{len(rows)} samples are too few to cross-validate: no split has samples on both sides"
         )
-    if groups is not None:
-        codes = read_groups(groups, len(everyone))
-        if codes is not None and any(
-            np.isin(codes[fold.test.index], codes[fold.train.index]).any() for fold in folds
-        ):
-            raise ValueError(
-                "cv puts a group on both sides of a split; use a number of folds or a group splitter"
-            )
+    if codes is not None and any(np.isin(codes[f.test.index], codes[f.train.index]).any() for f in folds):
+        raise ValueError(
+            "cv puts a group on both sides of a split; use a number of folds or a group splitter"
+        )
     return folds
 
 
@@ -77,6 +91,8 @@ def _assign(count: int, labels: Labels, groups: Index | None, generator: np.rand
         return order.argsort() % count
 
     groups, codes = pd.factorize(groups[labels.rows.index])[0], pd.factorize(codes)[0]
+    if groups.max() >= 2 * max(BUNDLES, count):
+        groups = _bundle(groups, codes, max(BUNDLES, count), generator)[groups]
     members = np.zeros((groups.max() + 1, codes.max() + 1))
     if len(members) < 2:
         raise ValueError(
@@ -92,3 +108,16 @@ def _assign(count: int, labels: Labels, groups: Index | None, generator: np.rand
         filled[fold] += shares[group]
         sizes[fold] += members[group].sum()
     return fold_of[groups]
+
+
+def _bundle(groups: Index, codes: Index, count: int, generator: np.random.Generator) -> Index:
+    """Each group's bundle. The `count` largest stay alone, and the rest are dealt out by rarest class."""
+    sizes = np.bincount(groups)
+    rarest = np.full(len(sizes), codes.max())
+    np.minimum.at(rarest, groups, np.bincount(codes).argsort(kind="stable").argsort()[codes])
+    order = np.lexsort((generator.permutation(len(sizes)), -sizes))
+    large, small = order[:count], order[count:]
+    bundle = np.empty(len(sizes), dtype=np.intp)
+    bundle[large] = np.arange(count)
+    bundle[small[rarest[small].argsort(kind="stable")]] = count + np.arange(len(small)) % count
+    return bundle

@@ -1,0 +1,208 @@
+"""How well predictions agree with the truth, and how sure that figure is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from widesift._types import Array, Floats, Index, Mask
+from widesift.selection.folds import read_groups
+
+Z = 1.959964  # the 97.5% point of the normal distribution
+# As in scikit-learn: a true class of probability zero costs 36, not infinity.
+LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measures:
+    """Arrays by class follow `classes`. A figure that is undefined is NaN. Intervals are 95%."""
+
+    n_samples: int
+    classes: Array  # the model's, and then any that it never saw
+    class_counts: Index
+    error: float
+    error_interval: tuple[float, float]
+    balanced_error: float  # the mean of the classes' errors
+    balanced_error_interval: tuple[float, float]
+    baseline_error: float  # of always naming the largest class
+    balanced_baseline_error: float  # the balanced error of any rule that ignores the data
+    log_loss: float
+    auc: float  # the mean over classes, each against the rest
+    sensitivity: Floats
+    specificity: Floats
+    precision: Floats
+    confusion: Array  # true by predicted; rows sum to `class_counts`, so repeats are averaged
+    has_signal: bool  # whether the error, the balanced error or the AUC is clearly better than chance
+
+    @property
+    def beats_baseline(self) -> bool:
+        """Whether the error is clearly below that of always naming the largest class."""
+        return self.error_interval[1] < self.baseline_error
+
+    def summary(self) -> str:
+        """The main figures, as a few lines of text."""
+        return "\n".join(f"{name:<16}{value}" for name, value in self._lines().items())
+
+    def _lines(self) -> dict[str, str]:
+        def rate(value: float, interval: tuple[float, float]) -> str:
+            return f"{value:.1%} (95% interval {interval[0]:.1%} to {interval[1]:.1%})"
+
+        lines = {
+            "samples": f"{self.n_samples:,} in {np.count_nonzero(self.class_counts)} classes",
+            "error": f"{rate(self.error, self.error_interval)}; baseline {self.baseline_error:.1%}",
+            "balanced error": f"{rate(self.balanced_error, self.balanced_error_interval)}; "
+            f"baseline {self.balanced_baseline_error:.1%}",
+        }
+        for name, value in (("log-loss", self.log_loss), ("AUC", self.auc)):
+            if not np.isnan(value):
+                lines[name] = f"{value:.3f}"
+        if not self.has_signal:
+            return {"verdict": "no clear signal", **lines}
+        caveat = "" if self.beats_baseline else ", but the error is not clearly below the baseline"
+        return {"verdict": f"better than chance{caveat}", **lines}
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One entry per prediction. A sample is predicted at most once in each repeat."""
+
+    row: Index
+    repeat: Index
+    truth: Index
+    predicted: Index
+    probabilities: Floats | None  # (predictions, classes)
+
+
+def measure(truth: Any, predicted: Any, probabilities: Any, classes: Any, groups: Any = None) -> Measures:
+    """Score the predictions of one fitted model on samples that it has not seen.
+
+    Parameters
+    ----------
+    truth, predicted : labels, (n,)
+        True labels may include classes that the model never saw. Those count as errors.
+    probabilities : (n, K) or None
+        In the order of `classes`.
+    classes : the model's labels, (K,)
+    groups : (n,), optional
+        Samples of one group are not independent, which widens the intervals.
+    """
+    truth, predicted, classes = np.asarray(truth), np.asarray(predicted), np.asarray(classes)
+    n, K = truth.size, len(classes)
+    if n == 0 or truth.shape != (n,) or predicted.shape != (n,):
+        raise ValueError(
+            f"truth and predicted need one label per sample, but have shapes {truth.shape}, {predicted.shape}"
+        )
+    codes, names = pd.factorize(np.concatenate([classes, truth, predicted], dtype=object))
+    if (codes < 0).any():
+        raise ValueError("a label is NaN or None; drop the unlabelled samples")
+    if (codes[K + n :] >= K).any():
+        raise ValueError(f"predicted has labels that are not among the classes {classes.tolist()[:10]}")
+    if probabilities is not None:
+        probabilities = np.asarray(probabilities, dtype=np.float64)
+        if probabilities.shape != (n, K):
+            raise ValueError(f"probabilities has shape {probabilities.shape}, and must have {(n, K)}")
+    outcomes = Outcomes(np.arange(n), np.zeros(n, np.intp), codes[K : K + n], codes[K + n :], probabilities)
+    return score(outcomes, classes if len(names) == K else names, read_groups(groups, n))
+
+
+def score(outcomes: Outcomes, classes: Array, groups: Index | None, worth: float = 1.0) -> Measures:
+    """Each sample counts once, however often it was predicted, and as `worth` of one in the intervals."""
+    K, truth, wrong = len(classes), outcomes.truth, outcomes.truth != outcomes.predicted
+    _, first, sample, times = np.unique(
+        outcomes.row, return_index=True, return_inverse=True, return_counts=True
+    )
+    n, counts, weights = len(first), np.bincount(truth[first], minlength=K), 1 / times[sample]
+    present = counts > 0
+    pairs = truth * K + outcomes.predicted
+    confusion = np.bincount(pairs, None if n == len(truth) else weights, K * K).reshape(K, K)
+    hits, calls = confusion.diagonal(), confusion.sum(axis=0)
+
+    # The samples that one group has of one class may be copies of each other, and so count as one.
+    group = sample if groups is None else groups[outcomes.row]
+    unit = sample if groups is None else pd.factorize(group * K + truth)[0]
+
+    def rate(shares: Floats) -> tuple[float, tuple[float, float]]:
+        value = float(np.average(wrong, weights=shares))
+        variance = np.square(np.bincount(unit, shares)).sum()
+        if groups is not None and 0 < value < 1:  # a group can also go wrong as a whole, across classes
+            observed = np.square(np.bincount(group, shares * (wrong - value))).sum()
+            variance = max(variance, observed / (value * (1 - value)))
+        return value, wilson_interval(value, worth / variance)
+
+    error, interval = rate(weights / n)
+    balanced, balanced_interval = rate(weights / (counts[truth] * present.sum()))
+    baseline, balanced_baseline = float(1 - counts.max() / n), float(1 - 1 / present.sum())
+
+    log_loss = auc = auc_margin = float("nan")
+    if outcomes.probabilities is not None:
+        known = (truth < outcomes.probabilities.shape[1]).nonzero()[0]
+        given = np.zeros(len(truth))
+        given[known] = outcomes.probabilities[known, truth[known]]
+        log_loss = float(-np.log(np.clip(given, LEAST_PROBABILITY, 1)) @ weights / n)
+        auc = _mean_auc(outcomes.probabilities, truth, outcomes.repeat)
+        auc_margin = Z * _chance_auc_sd(truth, unit, weights, worth)
+    return Measures(
+        n_samples=n,
+        classes=classes,
+        class_counts=counts,
+        error=error,
+        error_interval=interval,
+        balanced_error=balanced,
+        balanced_error_interval=balanced_interval,
+        baseline_error=baseline,
+        balanced_baseline_error=balanced_baseline,
+        log_loss=log_loss,
+        auc=auc,
+        sensitivity=_ratio(hits, counts),
+        specificity=1 - _ratio(calls - hits, n - counts),
+        precision=_ratio(hits, calls),
+        confusion=confusion,
+        has_signal=bool(
+            interval[1] < baseline or balanced_interval[1] < balanced_baseline or auc - auc_margin > 0.5
+        ),
+    )
+
+
+def wilson_interval(rate: float, size: float) -> tuple[float, float]:
+    """The 95% score interval of a proportion among `size` independent trials."""
+    pull = Z * Z / size
+    centre, half = rate + pull / 2, np.sqrt(pull * rate * (1 - rate) + pull * pull / 4)
+    low, high = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+    return float(np.clip(low, 0, rate)), float(np.clip(high, rate, 1))
+
+
+def _ratio(part: Array, whole: Array) -> Floats:
+    return np.asarray(np.clip(part / np.where(whole > 0, whole, np.nan), 0, 1))
+
+
+def _mean_auc(probabilities: Floats, truth: Index, repeat: Index) -> float:
+    areas = []
+    for number in np.unique(repeat):
+        rows = (repeat == number).nonzero()[0]
+        found = np.unique(truth[rows])
+        if len(found) > 1:
+            known = found[found < probabilities.shape[1]]
+            areas += [_auc(probabilities[rows, k], truth[rows] == k) for k in known]
+    return float(np.mean(areas)) if areas else float("nan")
+
+
+def _auc(values: Floats, positive: Mask) -> float:
+    size = int(positive.sum())
+    return float((rankdata(values)[positive].mean() - (size + 1) / 2) / (len(values) - size))
+
+
+def _chance_auc_sd(truth: Index, unit: Index, weights: Floats, worth: float) -> float:
+    """A bound on the spread of the mean AUC without signal: the mean of the Mann-Whitney spreads."""
+    sizes, owner = np.bincount(unit, weights), np.zeros(unit.max() + 1, dtype=np.intp)
+    owner[unit] = truth
+    totals, squares = np.bincount(owner, sizes), np.bincount(owner, sizes**2)
+    totals, squares = totals[totals > 0], squares[totals > 0]
+    if len(totals) < 2:
+        return float("nan")
+    inverse_sizes = squares / totals**2 + (squares.sum() - squares) / (totals.sum() - totals) ** 2
+    return float(np.sqrt(inverse_sizes / (12 * worth)).mean())
