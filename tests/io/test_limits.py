@@ -5,6 +5,7 @@ import zipfile
 
 import pytest
 
+import widesift as ws
 from widesift.io import limits
 from widesift.io.formats import read_file
 
@@ -64,3 +65,10 @@ def test_text_is_judged_by_its_unpacked_size(tmp_path, monkeypatch, pack):
     assert len(read(100).lines) == 100
     with pytest.raises(ValueError, match="memory"):
         read(100_000)
+
+
+def test_short_cells_are_judged_by_their_number(tmp_path, monkeypatch):
+    (tmp_path / "a.csv").write_text(",".join(f"g{j}" for j in range(100)) + ("\n" + "0," * 99 + "1") * 100)
+    monkeypatch.setattr("widesift.io.limits.available_memory", lambda: 120_000)
+    with pytest.raises(ValueError, match=r"a\.csv needs at least"):
+        ws.read(tmp_path / "a.csv")

@@ -176,3 +176,16 @@ def test_a_bare_matrix_goes_by_position(library_model, tmp_path):
     np.save(tmp_path / "new.npy", new.to_numpy()[:, 1:])
     with pytest.raises(ValueError, match="299 unnamed features and the model has 300"):
         ws.read(tmp_path / "new.npy", model=library_model)
+
+
+def test_numeric_annotation_is_remembered_and_an_unlabelled_sample_is_not(tmp_path):
+    frame, y = counts(1)
+    table = frame.T.rename(columns={"s59": "unknown"})
+    table.insert(0, "gc_pct", np.linspace(30, 60, 300))
+    table.to_csv(tmp_path / "counts.csv")
+    pd.Series(y, frame.index, name="kind")[1:-1].to_csv(tmp_path / "sheet.csv")
+    data = ws.read(tmp_path / "counts.csv", tmp_path / "sheet.csv", "kind")
+    model = ws.SparseLDA().fit(data.table, data.y)
+    model.metadata_.update(data.metadata)
+    new = ws.read(tmp_path / "counts.csv", model=model)
+    assert (new.sample_names, new.left_out) == (list(table.columns[1:]), {"gc_pct": "annotation"})

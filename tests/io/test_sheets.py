@@ -167,3 +167,28 @@ def test_features_are_chosen_by_name_pattern_or_symbol(read, tmp_path, content):
     coded = read(content, categorical="g*").X
     assert (list(coded["g2"]), coded["MT-1"].dtype) == (["20", "10", "40", "30"], np.float64)
     assert isinstance(coded["g1"].dtype, pd.CategoricalDtype)
+
+
+@pytest.mark.parametrize("n", [6, 60])
+@pytest.mark.parametrize("place", [1, 601])
+@pytest.mark.parametrize("marks", [",.", ";,"])
+def test_rows_of_words_in_a_long_table(read, n, place, marks):
+    values = np.random.default_rng(0).integers(0, 999, (600, n)) / 4
+    frame = pd.DataFrame(values).add_prefix("S").rename(index="g{}".format).rename_axis("gene")
+    frame.insert(0, "length", np.arange(600) + 100)
+    lines = frame.to_csv(sep=marks[0], decimal=marks[1]).splitlines()
+    y, sex = ["NA", "A", "B"] * (n // 3), ["f"] * 3 + ["m"] * (n - 3)
+    lines[place:place] = [marks[0].join(row) for row in (["kind", "", *y], ["sex", "", *sex])]
+    data = read("\n".join(lines), None)
+    assert (list(data.y), list(data.X["sex"]), data.left_out) == (y, sex, {"length": "annotation"})
+    np.testing.assert_array_equal(data.X.drop(columns="sex"), values.T)
+    with pytest.raises(ValueError, match="'kind'"):
+        read("\n".join(lines), None, "knid")
+
+
+def test_a_row_of_words_among_many_samples_is_named_unless_it_has_no_label(read):
+    rows = "".join(f"s{i},{'AB'[i % 2]},{i}.5,0.25,3\n" for i in range(600))
+    with pytest.raises(ValueError, match="line 602, column 'a': 'low' is not a number"):
+        read("id,kind,a,b,c\n" + rows + "last,A,low,low,low\n", None)
+    data = read("id,kind,a,b,c\n" + rows + "unit,,mg,mg,mg\n", None)
+    np.testing.assert_array_equal(data.X, [[i + 0.5, 0.25, 3] for i in range(600)])

@@ -3,53 +3,82 @@
 import re
 from collections.abc import Callable
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from widesift.io.cells import is_ambiguous, vote_on_decimal
-from widesift.io.grid import REPEAT_MARK, Grid, listing, quote, unique_names
+from widesift.io.cells import is_ambiguous, parse_number, vote_on_decimal
+from widesift.io.grid import Grid, Texts, name_columns, quote
+from widesift.io.limits import check_size
 from widesift.io.parsing import Notation, parse_rows
 from widesift.io.records import find_records, split
-from widesift.io.text_file import read_lines
 
 # Enough cells to show how numbers are written, and few enough to cost nothing.
 _SAMPLE_CELLS = 20_000
+# A number in the parser's result, and again in the grid.
+_CELL_BYTES = 16
+# Rows of labels stand among this many at either end, and only slow a table that is much longer.
+_EDGE_ROWS, _LONG_TABLE = 20, 500
 _PADDED = re.compile(r"\s*0\d+\s*")
 _TINY = re.compile(r"0[.,]0{6,}[1-9]")
 
 
-def read_delimited(path: Path, as_text: Callable[[str], bool], decimal: str | None = None) -> Grid:
-    """Read a delimited text file.
+def read_delimited(
+    lines: list[str], source: str, as_text: Callable[[str], bool], decimal: str | None = None
+) -> Grid:
+    """Read the lines of the file named `source`.
 
     The first column, zero-padded columns and those whose name passes `as_text` stay as typed.
     """
-    records = find_records(read_lines(path), path.name)
-    header, rows, notes = records.header, records.rows, list(records.notes)
+    records = find_records(lines, source)
+    header, rows = records.header, records.rows
+    # Either axis may hold the samples, so only the memory is judged.
+    check_size(source, 0, 0, _CELL_BYTES * len(rows) * len(header))
     sample = list(islice((c for row in rows for c in split(row.text, records.separator)), _SAMPLE_CELLS))
     decimal = decimal or vote_on_decimal(sample)
     if decimal is None and records.separator == ";" and (doubt := next(filter(is_ambiguous, sample), None)):
         raise ValueError(
-            f"{path.name} does not show whether {quote(doubt)} has a decimal mark or a thousands mark; "
+            f"{source} does not show whether {quote(doubt)} has a decimal mark or a thousands mark; "
             "give the decimal mark with --decimal"
         )
-    names = unique_names([name or f"column {j + 1}" for j, name in enumerate(header)])
-    first = split(rows[0].text, records.separator)
+    names, notes = name_columns(header)
+    body = [row.text for row in rows]
+    word_rows = _word_rows(body, records.separator)
+    first = split(next(row for i, row in enumerate(body) if i not in word_rows), records.separator)
+    for i in word_rows:
+        body[i] = records.separator.join(["NA"] * len(header))
     typed = [j for j, name in enumerate(names) if j == 0 or as_text(name) or _PADDED.fullmatch(first[j])]
     notation = Notation(records.separator, decimal or ".", has_tiny=any(map(_TINY.search, sample)))
     numbers = np.empty((len(rows), len(header)), order="F")
-    texts = parse_rows([row.text for row in rows], notation, typed, numbers)
+    texts = parse_rows(body, notation, typed, numbers)
+    for i, cells in word_rows.items():
+        for j, column in texts.items():
+            column[i] = cells[j]
 
     def is_blank(j: int) -> bool:
-        return not "".join(texts[j]).strip() if j in texts else bool(np.isnan(numbers[:, j]).all())
+        words = texts[j] if j in texts else [cells[j] for cells in word_rows.values()]
+        return not "".join(words).strip() and bool(np.isnan(numbers[:, j]).all())
 
     blank = {j for j, name in enumerate(header) if not name and is_blank(j)}
-    if renamed := [new for old, new in zip(header, names, strict=True) if old and old != new]:
-        notes.append(f"Repeated column names are numbered with {REPEAT_MARK}: {listing(renamed)}.")
     if blank:
         kept = [j for j in range(len(names)) if j not in blank]
         texts = {new: texts[old] for new, old in enumerate(kept) if old in texts}
         names, numbers = [names[j] for j in kept], numbers[:, kept]
+        word_rows = {i: cells[kept] for i, cells in word_rows.items()}
     has_row_names = 0 not in blank and header[0] in ("", "Unnamed: 0")
-    lines = [row.line for row in rows]
-    return Grid(path.name, names, numbers, texts, lines, decimal, has_row_names, tuple(notes))
+    starts, notes = [row.line for row in rows], records.notes + notes
+    return Grid(source, names, numbers, texts, starts, decimal, has_row_names, notes, word_rows=word_rows)
+
+
+def _word_rows(rows: list[str], separator: str) -> dict[int, Texts]:
+    """Find rows of words at the ends of a long table of numbers. Left in, they make every cell a string."""
+    if len(rows) < _LONG_TABLE:
+        return {}
+    found = {}
+    for i in (len(rows) // 2, *range(_EDGE_ROWS), *range(len(rows) - _EDGE_ROWS, len(rows))):
+        cells = split(rows[i], separator)
+        glance = cells[-50:]
+        if 2 * sum(parse_number(c, ".") is None and parse_number(c, ",") is None for c in glance) > len(
+            glance
+        ):
+            found[i] = np.array(cells, dtype=object)
+    return {} if len(rows) // 2 in found or len(found) > _EDGE_ROWS else found

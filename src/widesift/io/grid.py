@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class Grid:
     has_row_names : whether the format marks the first column as the names of the rows.
     notes : what the reader passed over.
     samples : the name of each row, if the rows are not lines of the file.
+    word_rows : row index to its cells, for a few rows of words (such as labels) across columns of numbers.
+        `numbers` is NaN there. `orient` resolves them, so only it sees any.
     """
 
     source: str
@@ -39,6 +41,7 @@ class Grid:
     has_row_names: bool
     notes: tuple[str, ...]
     samples: list[str] | None = None
+    word_rows: Mapping[int, Texts] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         """Say where a row is."""
@@ -69,6 +72,14 @@ def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> Gr
     texts = {j: np.asarray(cells, dtype=object) for j, cells in enumerate(columns.values())}
     numbers = np.full((len(samples), len(texts)), np.nan)
     return Grid(source, list(columns), numbers, texts, [0] * len(samples), ".", False, (), samples)
+
+
+def name_columns(header: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Return a unique name for each column, and a note if some were repeats."""
+    names = unique_names([name or f"column {j + 1}" for j, name in enumerate(header)])
+    renamed = [new for old, new in zip(header, names, strict=True) if old and old != new]
+    note = f"Repeated column names are numbered with {REPEAT_MARK}: {listing(renamed)}."
+    return names, (note,) if renamed else ()
 
 
 def number_texts(numbers: NDArray[Any]) -> Texts:

@@ -109,7 +109,7 @@ def model_features(
         check_size(file, len(rows), len(names), len(rows) * len(names) * dtype.itemsize)
         numbers = np.full((len(rows), len(names)), np.nan, dtype=dtype, order="F")
         numbers[:, inputs] = block
-        notes += _align(source, model, pairing, numbers, inputs)
+        notes += _align(source, model, pairing, numbers, inputs, strict=check_scale)
         coded, unseen = _categories(source, rows, model, pairing, numbers)
         X = build_frame(numbers, coded, names, samples.names)
         if unseen:
@@ -187,11 +187,21 @@ def _categories(
     return coded, unseen
 
 
-def _align(source: Source, model: Any, pairing: Pairing, numbers: Array, inputs: Index) -> list[str]:
+def _align(
+    source: Source, model: Any, pairing: Pairing, numbers: Array, inputs: Index, *, strict: bool
+) -> list[str]:
     """Make genotypes count the allele that they counted in training."""
     if COUNTED_ALLELE not in source.features:
-        return []
+        note = f"{source.grid.source} names no alleles, so it is taken to count the same ones as in training."
+        return [note] if COUNTED_ALLELE in model.metadata_ else []
     if COUNTED_ALLELE not in model.metadata_:
+        # Training means cannot stand in: a swap hardly moves a frequency near one half.
+        if strict:
+            raise ValueError(
+                f"the model records no alleles, so {source.grid.source} may count the opposite ones; call "
+                "model.metadata_.update(data.metadata) after fitting on a PLINK or VCF file, or pass "
+                "--skip-scale-check if both count the same alleles"
+            )
         return ["The model records no alleles, so the file is taken to count the same ones as in training."]
     if model.normalize_ != "none":
         raise ValueError(

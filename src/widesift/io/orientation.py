@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from widesift._types import Floats, Mask
+from widesift._types import Floats, Index, Mask
 from widesift.io.assay import Assay
 from widesift.io.cells import parse_number, tidy
 from widesift.io.features import holds_numbers
@@ -26,6 +26,7 @@ _ANNOTATION = re.compile(
     r"|entrez(?:gene)?",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
 # Enough cells of a column to show whether it holds numbers.
 _GLANCE = 500
 
@@ -36,8 +37,13 @@ def orient(
     sheet: Sheet | None,
     roles: Roles,
     trained: Collection[str] | None,
+    not_samples: Collection[str],
 ) -> Source:
-    """Put the samples in rows. `trained` are the features of the model that the file is read for."""
+    """Put the samples in rows.
+
+    `trained` are the features of the model that the file is read for, and `not_samples` the columns that
+    stood beside the samples in its training file.
+    """
     if samples_in not in (None, "rows", "columns"):
         raise ValueError(f"samples_in must be 'rows' or 'columns', not {samples_in!r}")
     if isinstance(content, Assay):
@@ -53,9 +59,32 @@ def orient(
     else:
         in_columns = roles.target is not None and _has_label_row(content, name_key(roles.target))
     if not in_columns:
-        return Source(content, content.names)
+        return Source(_words_into_columns(content), content.names)
     listed = {name for key in (sheet.keys or {}).values() for name in key} if sheet else set()
-    return _turn(content, listed)
+    return _turn(content, listed, not_samples)
+
+
+def leading_annotation(source: Source, labelled: Index) -> list[str]:
+    """Return the unlabelled columns of a turned table that precede its samples and are named unlike them.
+
+    Any other unlabelled column may be a sample that awaits prediction.
+    """
+    names = source.grid.samples
+    if source.values is not None or names is None or not all(_DIGIT.search(names[i]) for i in labelled):
+        return []
+    return [name for name in names[: labelled[0]] if not _DIGIT.search(name)]
+
+
+def _words_into_columns(grid: Grid) -> Grid:
+    """Make text of the columns that a row of words crosses, so that their role decides what a word means."""
+    texts = dict(grid.texts)
+    for j in range(len(grid.names)) if grid.word_rows else ():
+        if j not in texts:
+            spelt = [text.replace(".", grid.decimal or ".") for text in grid.cells(j)]
+            texts[j], grid.numbers[:, j] = np.array(spelt, dtype=object), np.nan
+            for i, cells in grid.word_rows.items():
+                texts[j][i] = cells[j]
+    return replace(grid, texts=dict(sorted(texts.items())), word_rows={})
 
 
 def _orient_assay(
@@ -116,7 +145,7 @@ def _has_label_row(grid: Grid, target: str) -> bool:
         return True
     # A wrong or absent target: words across a table of numbers show where the candidates are.
     last = grid.texts.get(len(grid.names) - 1)
-    return (
+    return bool(grid.word_rows) or (
         last is not None
         and 2 * len(grid.texts) > len(grid.names)
         and holds_numbers(last[:_GLANCE], grid.decimal)
@@ -124,7 +153,7 @@ def _has_label_row(grid: Grid, target: str) -> bool:
     )
 
 
-def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Mask]:
+def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Index, Mask]:
     """Return the numbers in a text column, and a mask of the cells that are something else."""
     numbers = np.full(len(cells), np.nan)
     if decimal != ",":
@@ -138,7 +167,7 @@ def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Mask]:
     return numbers, words
 
 
-def _annotation_columns(grid: Grid, listed: set[str]) -> list[int]:
+def _annotation_columns(grid: Grid, listed: set[str], not_samples: Collection[str]) -> list[int]:
     """Return the columns that are not samples, the one that names the features first."""
     wordy = {j for j, cells in grid.texts.items() if not holds_numbers(cells[:_GLANCE], grid.decimal)}
     if len(grid.names) - 1 in wordy and 4 * len(wordy) > 3 * len(grid.names):
@@ -146,16 +175,16 @@ def _annotation_columns(grid: Grid, listed: set[str]) -> list[int]:
     found = [
         j
         for j, name in enumerate(grid.names)
-        if name not in listed and (j == 0 or j in wordy or _ANNOTATION.fullmatch(name))
+        if name not in listed and (j == 0 or j in wordy or name in not_samples or _ANNOTATION.fullmatch(name))
     ]
     if len(found) > 1 and found[1] in wordy and is_counter(grid.cells(found[0]).tolist()):
         found[:2] = found[1], found[0]
     return found
 
 
-def _turn(grid: Grid, listed: set[str]) -> Source:
+def _turn(grid: Grid, listed: set[str], not_samples: Collection[str]) -> Source:
     """Turn a table with features in rows. The columns in `listed` are known to be samples."""
-    beside = _annotation_columns(grid, listed)
+    beside = _annotation_columns(grid, listed, not_samples)
     columns = sorted(set(range(len(grid.names))).difference(beside))
     if not columns:
         raise ValueError(f"{grid.source} has no columns of samples; its columns are {listing(grid.names)}")
@@ -164,6 +193,7 @@ def _turn(grid: Grid, listed: set[str]) -> Source:
     is_run = columns[-1] - columns[0] + 1 == len(columns)
     numbers = (grid.numbers[:, columns[0] : columns[-1] + 1] if is_run else grid.numbers[:, columns]).T
     has_words = np.zeros(len(grid.lines), dtype=bool)
+    has_words[list(grid.word_rows)] = True
     typed = [(i, grid.texts[j]) for i, j in enumerate(columns) if j in grid.texts]
     for i, cells in typed:
         numbers[i], words = _parse(cells, grid.decimal)
@@ -172,6 +202,8 @@ def _turn(grid: Grid, listed: set[str]) -> Source:
     block = np.empty((len(columns), len(rows)), dtype=object, order="F")
     for i, j in enumerate(columns if len(rows) else []):
         block[i] = grid.texts[j][rows] if j in grid.texts else number_texts(numbers[i, rows])
+    for row, cells in grid.word_rows.items():
+        block[:, rows.searchsorted(row)] = cells[columns]
     numbers[:, rows] = np.nan
 
     names, notes = name_features(grid.cells(beside[0]).tolist() if beside else [""] * len(grid.lines))
@@ -187,5 +219,6 @@ def _turn(grid: Grid, listed: set[str]) -> Source:
         has_row_names=False,
         notes=(*grid.notes, *notes),
         samples=[grid.names[j] for j in columns],
+        word_rows={},
     )
     return Source(turned, names, features=features, left_out=dict.fromkeys(features, "annotation"))

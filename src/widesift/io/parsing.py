@@ -14,8 +14,8 @@ from widesift.io.cells import MISSING, NUMERAL
 from widesift.io.grid import Texts
 from widesift.io.records import split
 
-# Below this many columns, pandas' cost per column does not matter.
-_LONG_RUN = 500
+# Below this many columns, cutting each row costs more than one long column saves.
+_LONG_RUN = 50
 # Cells converted in one call: the parser's buffers then stay in cache.
 _BATCH_CELLS = 250_000
 _UNUSED = "\x01"

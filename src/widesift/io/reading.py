@@ -14,12 +14,15 @@ from widesift.io.grid import stem
 from widesift.io.identifiers import is_identifier_name
 from widesift.io.labels import name_key
 from widesift.io.matching import REPEATED, model_features, pair_features, trained_names
-from widesift.io.orientation import orient
+from widesift.io.orientation import leading_annotation, orient
 from widesift.io.samples import Condition, Roles, choose_samples
 from widesift.io.sheets import CLS_COLUMN, read_sheet
 from widesift.io.source import PathLike, Source, load
 from widesift.io.symbols import find_symbols
 from widesift.io.training import Wishes, training_features
+
+# The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
+_NOT_SAMPLES = "annotation_columns"
 
 
 def read(
@@ -68,7 +71,7 @@ def read(
     layer : the matrix of an h5ad file: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
     worksheet, labels_worksheet, annotation_worksheet : the worksheet to read, where that file is a workbook.
     impute_missing : with `model`, fill selected features that the file lacks with their training means.
-    skip_scale_check : with `model`, accept values on another scale than the training data's.
+    skip_scale_check : with `model`, accept values on another scale, or alleles that it cannot check.
 
     Raises
     ------
@@ -100,8 +103,11 @@ def read(
         key = name.casefold()
         return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
 
-    content = load(path, as_text, decimal=decimal, layer=layer, worksheet=worksheet)
-    source = orient(content, samples_in, sheet, roles, trained)
+    content = load(
+        path, as_text, decimal=decimal, layer=layer, worksheet=worksheet, find_labels=sheet is None
+    )
+    not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
+    source = orient(content, samples_in, sheet, roles, trained, not_samples)
     if not target:
         obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
         # The empty name makes the search for the column fail with a list of candidates.
@@ -117,6 +123,8 @@ def read(
         symbols = symbols and [symbols[j] for j in features]
         metadata = _metadata(source, features) | {"sample_names": samples.names}
         metadata |= {} if layer is None else {"layer": layer}
+        if samples.n_unlabelled and len(samples.rows):
+            metadata[_NOT_SAMPLES] = leading_annotation(source, samples.rows)
     else:
         pairing = pair_features(source, model, impute=impute_missing)
         classes = {"", *map(str, model.classes_)}

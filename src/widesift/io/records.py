@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
+from typing import NamedTuple
 
 from widesift.io.cells import MISSING, NUMERAL, tidy
 from widesift.io.grid import quote
@@ -18,8 +19,7 @@ _SAMPLE_ROWS = 15
 _HEADER_ROWS = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     """One row as typed. A quoted cell may carry it over several lines."""
 
     line: int
@@ -76,7 +76,10 @@ def find_records(lines: list[str], source: str) -> Records:
                 f"any value that holds {separator!r}"
             )
     rows = [
-        Record(row.line, row.text.rsplit(separator, row.width - len(header))[0], len(header)) for row in rows
+        Record(row.line, row.text.rsplit(separator, extra)[0], len(header))
+        if (extra := row.width - len(header))
+        else row
+        for row in rows
     ]
     notes = (f"Skipped the text above the header on line {head.line}.",) if start else ()
     return Records(separator, header, rows, notes)

@@ -91,7 +91,11 @@ def name_features(typed: list[str]) -> tuple[list[str], list[str]]:
 
 def _without_totals(grid: Grid) -> Grid:
     """Drop a last row that calls itself a total and does hold the sums of the rows above."""
-    if len(grid.lines) < 3 or not any(_TOTAL.fullmatch(cells[-1]) for cells in grid.texts.values()):
+    if (
+        len(grid.lines) < 3
+        or len(grid.lines) - 1 in grid.word_rows
+        or not any(_TOTAL.fullmatch(cells[-1]) for cells in grid.texts.values())
+    ):
         return grid
     filled = ~np.isnan(grid.numbers[-1])
     if not np.allclose(np.nansum(grid.numbers[:-1, filled], axis=0), grid.numbers[-1, filled], rtol=0.01):

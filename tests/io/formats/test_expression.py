@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import widesift as ws
 from widesift.io.formats import read_cls
 
 GEO = """!Series_title\t"A study"
@@ -66,14 +67,17 @@ def test_gct_with_annotation_on_both_axes(tmp_path, read):
     assert (data.samples["type"].tolist(), data.features["chr"].tolist()) == (["x", "y"], ["17"])
 
 
-def test_a_cls_file_is_not_lent_to_another_gct(tmp_path, read, refused):
+def test_a_cls_file_is_not_lent_to_another_gct(tmp_path, read):
     train, test = write(tmp_path / "train.gct", GCT), write(tmp_path / "test.gct", GCT)
     labels = write(tmp_path / "train.cls", "3 2 1\n# x y\nx y x\n")
-    assert read(train).default_target == read(test, labels=labels).default_target == "class"
+    assert read(train).default_target == "class"
+    assert read(train, find_labels=False).default_target is None
     assert read(test).default_target is None
     write(labels, "2 2 1\n# x y\nx y\n")
     assert "has 2 labels" in read(train).notes[0]
-    refused(train, "has 2 labels", labels=labels)
+    write(tmp_path / "given.cls", "3 2 1\n# p q\nq q p\n")
+    data = ws.read(train, labels=tmp_path / "given.cls")
+    assert (list(data.y), data.notes) == (["q", "q", "p"], ())
 
 
 @pytest.mark.parametrize(

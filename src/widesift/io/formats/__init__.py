@@ -17,6 +17,7 @@ from widesift.io.formats.vcf import read_vcf
 from widesift.io.formats.workbook import read_workbook
 from widesift.io.grid import Grid, listing
 from widesift.io.limits import check_unpacked_size, first_bytes
+from widesift.io.text_file import read_lines
 
 __all__ = ["read_cls", "read_file"]
 
@@ -55,7 +56,7 @@ def read_file(
     decimal: str | None = None,
     layer: str | None = None,
     worksheet: str | None = None,
-    labels: Path | None = None,
+    find_labels: bool = True,
 ) -> Grid | Assay:
     """Read a file, a PLINK prefix, or a folder that holds one data set.
 
@@ -65,7 +66,7 @@ def read_file(
     decimal : the decimal mark of numbers that are stored as text.
     layer : the matrix of an h5ad file: "X", "raw" or a layer's name.
     worksheet : the sheet of a workbook.
-    labels : the CLS file of a GCT file. Other formats do not look at it.
+    find_labels : whether to look for a CLS file beside a GCT file.
     """
     path = _locate(Path(path).expanduser())
     kind = _kind(path)
@@ -80,12 +81,12 @@ def read_file(
     if kind in ("table", "workbook", "geo", "gct"):
         check_unpacked_size(path)
     readers: dict[str, Callable[[], Grid | Assay]] = {
-        "table": lambda: read_delimited(path, as_text, decimal),
+        "table": lambda: read_delimited(read_lines(path), path.name, as_text, decimal),
         "workbook": lambda: read_workbook(path, as_text, decimal, worksheet),
         "parquet": lambda: read_parquet(path, as_text, decimal),
         "arrays": lambda: read_arrays(path),
         "geo": lambda: read_geo(path, decimal),
-        "gct": lambda: read_gct(path, decimal, labels),
+        "gct": lambda: read_gct(path, decimal, find_labels=find_labels),
         "10x": lambda: read_10x(path),
         "h5ad": lambda: read_h5ad(path, layer),
         "plink": lambda: read_plink(path),

@@ -13,8 +13,8 @@ _KIND = "a GCT file"
 _COUNT = re.compile(r"[0-9]{1,18}")
 
 
-def read_gct(path: Path, decimal: str | None, labels: Path | None) -> Assay:
-    """Read GCT 1.2 or 1.3. The labels of a CLS file become the sample column `class`."""
+def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> Assay:
+    """Read GCT 1.2 or 1.3. The labels of a CLS file beside it become the sample column `class`."""
     lines = filled_lines(path)
     if len(lines) < 3 or lines[0][1].strip('\t "') not in ("#1.2", "#1.3"):
         raise damaged(path, _KIND, "it does not start with #1.2 or #1.3, the sizes and a header")
@@ -36,7 +36,7 @@ def read_gct(path: Path, decimal: str | None, labels: Path | None) -> Assay:
     samples = {key: text_column(row[n_text : len(header)]) for key, row in zip(keys, rows, strict=True)}
 
     notes, target = [], None
-    if source := labels or _cls_beside(path):
+    if find_labels and (source := _cls_beside(path)):
         try:
             classes = read_cls(source)
             if len(classes) != n:
@@ -45,8 +45,6 @@ def read_gct(path: Path, decimal: str | None, labels: Path | None) -> Assay:
                     "give the CLS file that belongs to it"
                 )
         except ValueError as error:
-            if labels:
-                raise
             notes.append(f"Passed over the CLS file beside the data: {error}.")
         else:
             target = unique_names([*samples, "class"])[-1]

@@ -7,7 +7,7 @@ import numpy as np
 
 from widesift.io.cells import tidy, vote_on_decimal
 from widesift.io.formats.support import cell_text, library_errors, require
-from widesift.io.grid import REPEAT_MARK, Grid, listing, unique_names
+from widesift.io.grid import Grid, listing, name_columns
 from widesift.io.limits import check_size
 
 _KIND = "a Parquet file"
@@ -34,7 +34,7 @@ def read_parquet(path: Path, as_text: Callable[[str], bool], decimal: str | None
             f"{path.name} has lists or records in {listing(nested)}; save one value in each cell"
         )
     header = ["" if name.startswith("__index_level_") else tidy(name) for name in table.column_names]
-    names = unique_names([name or f"column {j + 1}" for j, name in enumerate(header)])
+    names, notes = name_columns(header)
     numbers, texts = np.full((len(table), len(names)), np.nan, order="F"), {}
     numeric = (arrow.types.is_integer, arrow.types.is_floating, arrow.types.is_decimal, arrow.types.is_null)
     with library_errors(path, _KIND):
@@ -44,9 +44,5 @@ def read_parquet(path: Path, as_text: Callable[[str], bool], decimal: str | None
             else:
                 numbers[:, j] = column.cast(arrow.float64(), safe=False).to_numpy()
     decimal = decimal or vote_on_decimal(cell for cells in texts.values() for cell in cells) or "."
-    renamed = [new for old, new in zip(header, names, strict=True) if old and old != new]
-    notes = (
-        (f"Repeated column names are numbered with {REPEAT_MARK}: {listing(renamed)}.",) if renamed else ()
-    )
     lines = list(range(1, len(table) + 1))
     return Grid(path.name, names, numbers, texts, lines, decimal, bool(index) or not header[0], notes)

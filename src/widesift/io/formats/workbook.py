@@ -2,7 +2,7 @@
 
 import csv
 import datetime
-import tempfile
+import io
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -95,8 +95,6 @@ def _as_delimited(rows: Rows, source: str, as_text: Callable[[str], bool], decim
         text = cell_text(cell)
         return text.replace(".", decimal or ".") if isinstance(cell, float) else text.translate(_BREAKS)
 
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, source)
-        with copy.open("w", encoding="utf-8-sig", newline="") as stream:
-            csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(map(spell, row) for row in rows)
-        return read_delimited(copy, as_text, decimal)
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(spell, row) for row in rows)
+    return read_delimited(text.getvalue().split("\n"), source, as_text, decimal)
