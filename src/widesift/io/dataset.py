@@ -20,6 +20,8 @@ class Dataset:
     X : a DataFrame of numeric and category columns, or a sparse matrix from a sparse file.
     y : each sample's label as text, or None if no labels were asked for.
     feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
+    has_identifiers : whether `sample_names` are identifiers, and not just row numbers.
+    covariates : the features that are covariates, for the estimator's argument of that name.
     groups : each sample's group, or None.
     annotations : DataFrame of text, one row a sample: the other columns that describe the samples.
     symbols : a readable name for each feature ("" if unknown), or None if no annotation gives any.
@@ -33,6 +35,8 @@ class Dataset:
     y: NDArray[np.object_] | None
     feature_names: list[str]
     sample_names: list[str]
+    has_identifiers: bool
+    covariates: list[str]
     groups: NDArray[np.object_] | None
     annotations: pd.DataFrame
     symbols: list[str] | None
@@ -50,3 +54,7 @@ class Dataset:
         """Return the symbol of each of those features, or its name where it has none."""
         symbols = dict(zip(self.feature_names, self.symbols or (), strict=False))
         return [symbols.get(name) or name for name in features]
+
+    def input_for(self, model: Any) -> Any:
+        """Return what a fitted model takes: `table` if it knows its features by name, and else X."""
+        return self.table if hasattr(model, "feature_names_in_") else self.X

@@ -12,6 +12,7 @@ from widesift._types import Array, Floats, Index
 from widesift.io.alleles import align_alleles
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.cells import MISSING, tidy
+from widesift.io.covariates import Covariates, append_covariates
 from widesift.io.features import Coded, build_frame, refuse_infinity, to_categories, to_numbers
 from widesift.io.grid import Grid, listing, number_texts, quote, stem, unique_names
 from widesift.io.limits import check_size
@@ -41,19 +42,22 @@ def trained_names(model: Any) -> list[str]:
     return [f"x{j}" for j in range(model.n_features_in_)] if names is None else list(names)
 
 
-def pair_features(source: Source, model: Any, *, impute: bool) -> Pairing:
-    """Match by name, or by the annotation column that holds the most of the model's names."""
+def pair_features(source: Source, model: Any, n_covariates: int, *, impute: bool) -> Pairing:
+    """Match by name, or by the annotation column that holds the most of the model's names.
+
+    The model's last `n_covariates` columns come from elsewhere, and stay unpaired.
+    """
     file, names, notes = source.grid.source, trained_names(model), []
-    wanted = [tidy(name) for name in names]
+    wanted, unpaired = [tidy(name) for name in names[: len(names) - n_covariates]], [-1] * n_covariates
     known = set(wanted)
     if not source.has_feature_names:
-        if len(source.feature_names) != len(names):
+        if len(source.feature_names) != len(wanted):
             raise ValueError(
                 f"{file} has {len(source.feature_names):,} unnamed features and the model has "
-                f"{len(names):,}; give the training features in order, or use a format that names them"
+                f"{len(wanted):,}; give the training features in order, or use a format that names them"
             )
         note = f"{file} does not name its features, so they are taken to be in the training order."
-        return Pairing(names, np.arange(len(names)), [note])
+        return Pairing(names, np.array([*range(len(wanted)), *unpaired]), [note])
     theirs, most = source.feature_names, len(known.intersection(source.feature_names))
     for column, cells in source.features.items() if most < len(known) else ():
         if (count := len(known.intersection(cells))) > most:
@@ -62,9 +66,9 @@ def pair_features(source: Source, model: Any, *, impute: bool) -> Pairing:
     if not most and not hasattr(model, "feature_names_in_"):
         raise ValueError("the model has no feature names to match; fit it on a DataFrame, or on `data.table`")
     position = {name: j for j, name in enumerate(theirs)}
-    columns = np.array([position.get(name, -1) for name in wanted], dtype=np.intp)
+    columns = np.array([position.get(name, -1) for name in wanted] + unpaired, dtype=np.intp)
 
-    needed = [wanted[i] for i in model.get_support(indices=True)]
+    needed = [wanted[i] for i in model.get_support(indices=True) if i < len(wanted)]
     if missing := [name for name in needed if name not in position]:
         can_impute = len(missing) < len(needed)
         if not (impute and can_impute):
@@ -92,23 +96,32 @@ def pair_features(source: Source, model: Any, *, impute: bool) -> Pairing:
 
 
 def model_features(
-    source: Source, samples: Samples, model: Any, pairing: Pairing, *, check_scale: bool
+    source: Source,
+    samples: Samples,
+    model: Any,
+    pairing: Pairing,
+    covariates: Covariates,
+    *,
+    check_scale: bool,
 ) -> tuple[Any, list[str]]:
     """Return X with all the model's columns, of which those that it reads are filled, and notes."""
     file, names, rows = source.grid.source, pairing.names, samples.rows
     selected, present = model.get_support(indices=True), pairing.columns >= 0
     inputs = np.union1d(model.inputs_, selected).astype(np.intp)
     inputs = inputs[present[inputs]]
-    columns, notes = pairing.columns[inputs], list(pairing.notes)
+    columns, notes = pairing.columns[inputs], pairing.notes + covariates.notes
+    first_covariate = len(names) - covariates.values.shape[1]
     if sparse.issparse(source.values) and not model.levels_:
-        X = _spread(source.values[:, columns][rows], inputs, selected[~present[selected]], len(names))
+        imputed = selected[~present[selected] & (selected < first_covariate)]
+        X = _spread(source.values[:, columns][rows], inputs, imputed, first_covariate)
+        X = append_covariates(X, (), covariates) if covariates.levels else X
     else:
         block, usable = _numbers(source, rows, model, inputs, columns)
         present[inputs[~usable]] = False
-        dtype = np.result_type(block.dtype, np.float32)
+        dtype = np.result_type(block.dtype, np.float64 if covariates.levels else np.float32)
         check_size(file, len(rows), len(names), len(rows) * len(names) * dtype.itemsize)
         numbers = np.full((len(rows), len(names)), np.nan, dtype=dtype, order="F")
-        numbers[:, inputs] = block
+        numbers[:, inputs], numbers[:, first_covariate:] = block, covariates.values
         notes += _align(source, model, pairing, numbers, inputs, strict=check_scale)
         coded, unseen = _categories(source, rows, model, pairing, numbers)
         X = build_frame(numbers, coded, names, samples.names)
@@ -119,6 +132,7 @@ def model_features(
             if empty.all():
                 raise ValueError(" ".join([f"{file} has {problem}; fill in those columns.", *notes]))
             notes.append(f"Samples with {problem}, whose labels mean nothing: {listing(X.index[empty])}.")
+    present[first_covariate:] = True
     try:
         model.check_coverage(present)
     except ValueError as error:

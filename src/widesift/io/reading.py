@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.io.covariates import (
+    COVARIATES,
+    append_covariates,
+    covariate_names,
+    learn_covariates,
+    read_covariates,
+)
 from widesift.io.dataset import Dataset
-from widesift.io.grid import stem
+from widesift.io.grid import quote, stem
 from widesift.io.identifiers import is_identifier_name
 from widesift.io.labels import name_key
 from widesift.io.matching import REPEATED, model_features, pair_features, trained_names
@@ -33,6 +40,7 @@ def read(
     model: Any = None,
     groups: str | None = None,
     group_pattern: str | None = None,
+    covariates: str | Iterable[str] = (),
     where: str | Iterable[str] = (),
     id_column: str | None = None,
     samples_in: str | None = None,
@@ -59,6 +67,7 @@ def read(
     model : a fitted model. The features are then matched to its own by name, and checked.
     groups : the column that marks related samples, such as repeats from one patient.
     group_pattern : a regular expression that captures the group within each value of `groups`.
+    covariates : columns of the sheet or the file, such as age or batch, to add after the features.
     where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
     id_column : the file's column of sample names. By default it is found.
     samples_in : "rows" or "columns". By default the sheet, the target or the model shows which.
@@ -78,8 +87,8 @@ def read(
     ValueError
         If the file is malformed or ambiguous, or the model cannot label it. The message names the way out.
     """
-    keep, drop, categorical, where = (
-        [x] if isinstance(x, str) else list(x) for x in (keep, drop, categorical, where)
+    keep, drop, categorical, where, covariates = (
+        [x] if isinstance(x, str) else list(x) for x in (keep, drop, categorical, where, covariates)
     )
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
@@ -87,10 +96,14 @@ def read(
         raise ValueError("--group-pattern needs --groups, the column to apply it to")
     if model is not None and (keep or drop or categorical or only is not None or annotation is not None):
         raise ValueError("a model fixes the features; leave out keep, drop, only, categorical and annotation")
-    roles = Roles(target, groups, group_pattern, id_column, [Condition.parse(text) for text in where])
+    if model is not None and covariates:
+        raise ValueError("a model knows its covariates; leave them out")
+    levels = {} if model is None else getattr(model, "metadata_", {}).get(COVARIATES, {})
+    conditions = [Condition.parse(text) for text in where]
+    roles = Roles(target, groups, group_pattern, id_column, conditions, [*covariates, *levels])
     sheet = None if labels is None else read_sheet(labels, labels_worksheet)
 
-    typed = [*roles.named.values(), *(c.column for c in roles.where), *categorical]
+    typed = [*roles.named.values(), *(c.column for c in roles.where), *categorical, *roles.covariates]
     typed += sheet.grid.names if sheet else []
     trained = None if model is None else trained_names(model)
     if trained is not None:
@@ -107,7 +120,8 @@ def read(
         path, as_text, decimal=decimal, layer=layer, worksheet=worksheet, find_labels=sheet is None
     )
     not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
-    source = orient(content, samples_in, sheet, roles, trained, not_samples)
+    measured = trained and trained[: len(trained) - len(covariate_names(levels))]
+    source = orient(content, samples_in, sheet, roles, measured, not_samples)
     if not target:
         obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
         # The empty name makes the search for the column fail with a list of candidates.
@@ -116,21 +130,31 @@ def read(
 
     if model is None:
         symbols, symbol_notes = find_symbols(source, annotation, annotation_worksheet)
-        wishes = Wishes.find(source.feature_names, symbols, categorical, keep, drop, only)
+        adjusted = set(map(name_key, covariates))
+        if roles.target and name_key(roles.target) in adjusted:
+            raise ValueError(f"{quote(roles.target)} is the label, so it cannot also be a covariate")
+        coded_features = [name for name in categorical if name_key(name) not in adjusted]
+        wishes = Wishes.find(source.feature_names, symbols, coded_features, keep, drop, only)
         samples = choose_samples(source, sheet, roles, wishes.kept | wishes.dropped)
         X, features, left_out, notes = training_features(source, samples, wishes)
         names, notes = [source.feature_names[j] for j in features], symbol_notes + notes
         symbols = symbols and [symbols[j] for j in features]
-        metadata = _metadata(source, features) | {"sample_names": samples.names}
+        metadata = _metadata(source, features) | {"sample_names": samples.names * samples.are_named}
+        if covariates:
+            extra = learn_covariates(samples.grids, samples.rows, covariates, categorical)
+            X, levels, notes = append_covariates(X, names, extra), extra.levels, notes + extra.notes
+            names, metadata[COVARIATES] = names + covariate_names(levels), levels
+            symbols = symbols and symbols + [""] * (len(names) - len(symbols))
         metadata |= {} if layer is None else {"layer": layer}
         if samples.n_unlabelled and len(samples.rows):
             metadata[_NOT_SAMPLES] = leading_annotation(source, samples.rows)
     else:
-        pairing = pair_features(source, model, impute=impute_missing)
+        pairing = pair_features(source, model, len(covariate_names(levels)), impute=impute_missing)
         classes = {"", *map(str, model.classes_)}
         exempt = {j for j, cells in source.grid.texts.items() if set(cells) <= classes}
         samples = choose_samples(source, sheet, roles, exempt.union(pairing.columns.tolist()))
-        X, notes = model_features(source, samples, model, pairing, check_scale=not skip_scale_check)
+        extra = read_covariates(samples.grids, samples.rows, levels)
+        X, notes = model_features(source, samples, model, pairing, extra, check_scale=not skip_scale_check)
         names, symbols, left_out, metadata = pairing.names, None, {}, {}
     coded = samples.labels
     return Dataset(
@@ -138,6 +162,8 @@ def read(
         y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],
         feature_names=names,
         sample_names=samples.names,
+        has_identifiers=samples.are_named,
+        covariates=covariate_names(levels),
         groups=samples.groups,
         annotations=samples.annotations,
         symbols=symbols,

@@ -13,7 +13,7 @@ from widesift._types import Index, Mask
 from widesift.io.cells import parse_number
 from widesift.io.features import Coded, to_numbers
 from widesift.io.grid import Grid, listing, quote
-from widesift.io.identifiers import find_identifiers, sample_names
+from widesift.io.identifiers import find_identifiers, is_counter, sample_names
 from widesift.io.labels import find_column, find_name, name_key, read_groups, read_labels
 from widesift.io.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
 from widesift.io.source import Source
@@ -67,6 +67,7 @@ class Roles:
     group_pattern: str | None
     id_column: str | None
     where: Sequence[Condition]
+    covariates: Sequence[str]
 
     @property
     def named(self) -> dict[str, str]:
@@ -80,6 +81,7 @@ class Samples:
     """The `rows` of a source that are used, and what is known of each.
 
     `reserved` are the columns of its grid that have a role, and `identifiers` those that only name samples.
+    `grids` are the sheet, if there is one, in the source's order, and then the source's own grid.
     """
 
     rows: Index
@@ -91,6 +93,8 @@ class Samples:
     identifiers: list[int]
     n_unlabelled: int
     notes: list[str]
+    grids: list[Grid]
+    are_named: bool
 
 
 def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Collection[int]) -> Samples:
@@ -147,18 +151,21 @@ def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Co
     described = {grid.names[j]: grid.cells(j)[rows] for j in own}
     if sheet is not None:
         described |= {name: grids[0].cells(j)[rows] for j, name in enumerate(grids[0].names)}
+    are_named = not is_counter(names) and names != sample_names(grid, None)
     names = [names[i] for i in rows]
     annotations = pd.DataFrame(
         {name: cells for name, cells in described.items() if name != label_name},
         index=pd.Index(names, name="sample"),
     )
-    return Samples(rows, names, labels, groups, annotations, reserved, identifiers, n_unlabelled, notes)
+    return Samples(
+        rows, names, labels, groups, annotations, reserved, identifiers, n_unlabelled, notes, grids, are_named
+    )
 
 
 def _reserve(source: Source, sheet: Sheet | None, roles: Roles) -> tuple[set[int], list[str]]:
     """Return the columns of the source's grid that the options name, and notes."""
     grid, reserved, notes = source.grid, set(), []
-    for option, name in roles.named.items():
+    for option, name in [*roles.named.items(), *(("--covariate", name) for name in roles.covariates)]:
         if (column := find_name(grid.names, name, option)) is None:
             continue
         if option != "--id-column" and sheet and find_name(sheet.grid.names, name, option) is not None:
