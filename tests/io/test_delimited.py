@@ -99,9 +99,17 @@ def test_variant_reads_as_the_clean_table(read, variant):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("word", ["Größe", "é", "β", "µ±°", "疯控", "Муда"])
+@pytest.mark.parametrize(
+    "word", ["Größe", "é", "β", "µ±°", "疯控", "Муда", "Baë Révô-Viçvâdü", "👩\u200d💻 ✅"]
+)
 def test_text_survives_its_encoding(read, encoding, word):
     assert read(CLEAN.replace("colour", word).encode(encoding)).feature_names[2] == word
+    assert list(read(CLEAN.replace("B", word).encode(encoding)).y) == ["A", word, word, "A"]
+
+
+@pytest.mark.parametrize("word", ["Größe", "é", "µ±°", "Baë Révô-Viçvâdü"])
+def test_text_as_western_windows_saves_it(read, word):
+    assert read(CLEAN.replace("colour", word).encode("cp1252")).feature_names[2] == word
 
 
 def test_quoted_cells_hold_separators_quotes_and_line_breaks(read):

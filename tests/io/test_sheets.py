@@ -192,3 +192,8 @@ def test_a_row_of_words_among_many_samples_is_named_unless_it_has_no_label(read)
         read("id,kind,a,b,c\n" + rows + "last,A,low,low,low\n", None)
     data = read("id,kind,a,b,c\n" + rows + "unit,,mg,mg,mg\n", None)
     np.testing.assert_array_equal(data.X, [[i + 0.5, 0.25, 3] for i in range(600)])
+
+
+@pytest.mark.parametrize("first", [["length", "900", "35", "410"], ["note", "", "", ""]])
+def test_a_first_column_that_cannot_name_the_features_does_not(read, first):
+    assert_is_the_table(read("".join(f"{a},{b}\n" for a, b in zip(first, COLUMNS.split(), strict=True))))

@@ -48,7 +48,8 @@ def read_delimited(
         body[i] = records.separator.join(["NA"] * len(header))
     typed = [j for j, name in enumerate(names) if j == 0 or as_text(name) or _PADDED.fullmatch(first[j])]
     notation = Notation(records.separator, decimal or ".", has_tiny=any(map(_TINY.search, sample)))
-    numbers = np.empty((len(rows), len(header)), order="F")
+    # A long table usually has its features in rows, and each feature should be contiguous.
+    numbers = np.empty((len(rows), len(header)), order="C" if len(rows) > len(header) else "F")
     texts = parse_rows(body, notation, typed, numbers)
     for i, cells in word_rows.items():
         for j, column in texts.items():

@@ -26,6 +26,8 @@ _ANNOTATION = re.compile(
     r"|entrez(?:gene)?",
     re.IGNORECASE,
 )
+# Annotation that cannot name a feature, even where it comes first.
+_MEASURE = re.compile(r"(?:length|len|width|start|end|stop|chr|chrom|chromosome)$", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
 # Enough cells of a column to show whether it holds numbers.
 _GLANCE = 500
@@ -124,7 +126,11 @@ def _sheet_names_columns(grid: Grid, sheet: Sheet) -> bool:
     if sheet.keys is None:
         return len(grid.lines) != len(sheet.grid.lines)
     candidates = namings(grid, sheet.grid.names)
-    down, across = best_match(sheet, candidates), best_match(sheet, {"": grid.names})
+    across = best_match(sheet, {"": grid.names})
+    keys = {name for key in sheet.keys.values() for name in key}
+    if across and across.score[0] and across.score[-1] and all(map(keys.isdisjoint, candidates.values())):
+        return True  # spares a search for near misses among all the features
+    down = best_match(sheet, candidates)
     if down and across:
         if down.score == across.score:
             raise ValueError(
@@ -153,7 +159,7 @@ def _has_label_row(grid: Grid, target: str) -> bool:
     )
 
 
-def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Index, Mask]:
+def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Mask]:
     """Return the numbers in a text column, and a mask of the cells that are something else."""
     numbers = np.full(len(cells), np.nan)
     if decimal != ",":
@@ -177,8 +183,10 @@ def _annotation_columns(grid: Grid, listed: set[str], not_samples: Collection[st
         for j, name in enumerate(grid.names)
         if name not in listed and (j == 0 or j in wordy or name in not_samples or _ANNOTATION.fullmatch(name))
     ]
-    if len(found) > 1 and found[1] in wordy and is_counter(grid.cells(found[0]).tolist()):
-        found[:2] = found[1], found[0]
+    if (j := next((j for j in found if j in wordy), None)) is not None and found[0] not in wordy:
+        first = grid.cells(found[0]).tolist()
+        if is_counter(first) or not any(first) or _MEASURE.search(grid.names[found[0]]):
+            return [j, *(k for k in found if k != j)]
     return found
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,7 @@ def _parse_run(
 
     Returns the rows without the run, or None if the run holds anything but plain numbers.
     """
-    separator, rest = notation.separator, []
+    separator, rest, has_gaps = notation.separator, [], False
     step = max(1, _BATCH_CELLS // out.shape[1])
     for top in range(0, len(rows), step):
         runs = ["0e0"]
@@ -90,7 +91,11 @@ def _parse_run(
         text = separator.join([*runs, ""])
         if _UNUSED in text:
             return None
-        column = notation.read(text, sep=_UNUSED, lineterminator=separator, quoting=csv.QUOTE_NONE)[0]
+        read = partial(notation.read, text, sep=_UNUSED, lineterminator=separator, quoting=csv.QUOTE_NONE)
+        # Looking each cell up among the missing values is slow, so it starts only once one is met.
+        column = read(na_filter=has_gaps)[0]
+        if column.dtype != np.float64 and not has_gaps:
+            column, has_gaps = read()[0], True
         block = out[top : top + step]
         # A quoted separator outside the run shows as extra cells in it.
         if column.dtype != np.float64 or len(column) != block.size + 1:

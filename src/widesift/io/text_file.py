@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -26,6 +27,7 @@ _UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\xfd7zXZ": lzma.decompress,
     b"PK\x03\x04": _unzip,
 }
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -41,10 +43,14 @@ def read_lines(path: Path) -> list[str]:
                     f"{path.name} cannot be unpacked ({error}); copy it again, or save the table as CSV"
                 ) from None
             break
-    match = from_bytes(content).best()
+    # Validity must decide, so the sample is one character and has no bar to pass. Judged by how they look,
+    # a table's few accents are often taken for another code page, even in UTF-8.
+    match = from_bytes(content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS).best()
     text = str(match)
     if match is None or "\0" in text:
-        raise ValueError(f"{path.name} is not text, or is damaged by NUL bytes; save the table as CSV or TSV")
+        raise ValueError(
+            f"{path.name} is not text in UTF-8, or is damaged by NUL bytes; save the table as CSV UTF-8"
+        )
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff").split("\n")
