@@ -95,7 +95,7 @@ def _noise_trial(design: Design, seed: int, **options: Any) -> tuple[float, ...]
 
 def _noise(args: argparse.Namespace) -> Rows:
     designs = {
-        "60 × 20,000, chance 50%": (Design((30, 30), 20_000), 20),
+        "60 × 20,000, chance 50%": (Design((30, 30), 20_000), 40),
         "classes of 50 and 10 × 200, baseline 16.7%": (Design((50, 10), 200), 20),
     }
     for name, (design, count) in designs.items():
@@ -124,7 +124,7 @@ def _permutation_trial(design: Design, seed: int) -> float:
 
 def _permutations(args: argparse.Namespace) -> Rows:
     designs = {
-        "noise, 60 × 20,000": (Design((30, 30), 20_000), 20),
+        "noise, 60 × 20,000": (Design((30, 30), 20_000), 40),
         "noise, classes of 30 and 10 × 200": (Design((30, 10), 200), 100),
         "noise, 20 subjects × 3 × 200": (Design((10, 10), 200, replicates=3), 100),
     }
@@ -153,12 +153,12 @@ def _coverage_trial(design: Design, seed: int) -> tuple[float, ...]:
 def _coverage(args: argparse.Namespace) -> Rows:
     def row(name: str, trials: Any) -> tuple[str, str, int, str]:
         covered, balanced, true, assessed = trials.mean(axis=0)
-        result = f"{covered:.0%} (balanced {balanced:.0%}); error {true:.1%} true, {assessed:.1%} assessed"
+        result = f"{covered:.1%} (balanced {balanced:.1%}); error {true:.1%} true, {assessed:.1%} assessed"
         return "coverage", name, len(trials), result
 
     everything = []
     for name, design in COVERAGE.items():
-        everything.append(_trials(_coverage_trial, design, 20, args))
+        everything.append(_trials(_coverage_trial, design, 40, args))
         yield row(name, everything[-1])
     yield row("all of these", np.concatenate(everything))
 

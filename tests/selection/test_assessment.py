@@ -100,6 +100,14 @@ def test_measures_are_means_over_the_repeats():
     assert "5-fold cross-validation, repeated 3 times" in repr(result)
 
 
+def test_the_interval_counts_a_third_and_a_half_of_the_samples():
+    X, y = planted(60, 10, 2, shift=20)
+    y[:6] = 1 - y[:6]
+    result = ws.assess(ws.SparseLDA(alpha=0.3), X, y)
+    low, high = (binomtest(n // 10, n).proportion_ci(method="wilson") for n in (20, 30))
+    assert_allclose([result.error, *result.error_interval], [0.1, low.low, high.high], atol=1e-7)
+
+
 def test_repeats_add_no_certainty():
     result = ws.assess(ws.SparseLDA(alpha=0.3), *planted(30, 20, shift=20))
     assert_allclose(result.error_interval, binomtest(0, 15).proportion_ci(method="wilson"), atol=1e-7)

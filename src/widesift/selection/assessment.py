@@ -24,9 +24,10 @@ from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score
 from widesift.selection.permutations import p_value, shuffle_labels, statistic
 
-# Folds share training samples, so their errors are not independent. Counting each sample as a half
-# brings the coverage of a 95% interval above 90% (`python -m benchmarks honesty`).
-SAMPLE_WORTH = 0.5
+# Folds share training samples, so a sample counts as a half at the high end of an interval. At the low end
+# it counts as a third, because the model of all the samples tends to beat those of the folds. With a half
+# at both ends, some simulated designs were covered under 90% of the time, nearly always on that side.
+SAMPLE_WORTH = (1 / 3, 1 / 2)
 # The luck of the split matters with few samples, and repeats are cheap with few cells.
 REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.

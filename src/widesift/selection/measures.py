@@ -110,8 +110,13 @@ def measure(truth: Any, predicted: Any, probabilities: Any, classes: Any, groups
     return score(outcomes, classes if len(names) == K else names, read_groups(groups, n))
 
 
-def score(outcomes: Outcomes, classes: Array, groups: Index | None, worth: float = 1.0) -> Measures:
-    """Each sample counts once, however often it was predicted, and as `worth` of one in the intervals."""
+def score(
+    outcomes: Outcomes, classes: Array, groups: Index | None, worth: tuple[float, float] = (1, 1)
+) -> Measures:
+    """Each sample counts once, however often it was predicted.
+
+    `worth` is the share of a sample that it counts as at the low and at the high end of an error's interval.
+    """
     K, truth, wrong = len(classes), outcomes.truth, outcomes.truth != outcomes.predicted
     _, first, sample, times = np.unique(
         outcomes.row, return_index=True, return_inverse=True, return_counts=True
@@ -132,7 +137,8 @@ def score(outcomes: Outcomes, classes: Array, groups: Index | None, worth: float
         if groups is not None and 0 < value < 1:  # a group can also go wrong as a whole, across classes
             observed = np.square(np.bincount(group, shares * (wrong - value))).sum()
             variance = max(variance, observed / (value * (1 - value)))
-        return value, wilson_interval(value, worth / variance)
+        low, high = (wilson_interval(value, share / variance) for share in worth)
+        return value, (low[0], high[1])
 
     error, interval = rate(weights / n)
     balanced, balanced_interval = rate(weights / (counts[truth] * present.sum()))
@@ -145,7 +151,7 @@ def score(outcomes: Outcomes, classes: Array, groups: Index | None, worth: float
         given[known] = outcomes.probabilities[known, truth[known]]
         log_loss = float(-np.log(np.clip(given, LEAST_PROBABILITY, 1)) @ weights / n)
         auc = _mean_auc(outcomes.probabilities, truth, outcomes.repeat)
-        auc_margin = Z * _chance_auc_sd(truth, unit, weights, worth)
+        auc_margin = Z * _chance_auc_sd(truth, unit, weights, worth[1])
     return Measures(
         n_samples=n,
         classes=classes,
