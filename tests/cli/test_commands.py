@@ -12,13 +12,9 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import widesift as ws
-from widesift.cli import main
+from studies import run
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
-
-
-def run(*args):
-    main([str(arg) for arg in args])
 
 
 def simulate(seed, n=60):
@@ -57,11 +53,19 @@ def test_predict_matches_by_name_in_a_file_saved_another_way(fitted, tmp_path):
     new.iloc[:, ::-1].assign(extra=0.5).to_csv(tmp_path / "new.csv", sep=";", decimal=",", index=False)
     run("predict", fitted / "out", tmp_path / "new.csv", "--out", tmp_path / "labels.csv")
     result = pd.read_csv(tmp_path / "labels.csv", dtype={"sample": str}, keep_default_na=False)
-    assert list(result.columns) == ["sample", "label", "p_NA", "p_a", "p_b"]
+    assert list(result.columns) == [
+        "sample",
+        "label",
+        "p_NA",
+        "p_a",
+        "p_b",
+        "novelty",
+        "far_from_every_class",
+    ]
     assert list(result["sample"]) == list(new["id"])
     assert list(result["label"]) == list(new["label"])
     expected = ws.load(fitted / "out/model.npz").predict_proba(new.drop(columns=["id", "label"]))
-    np.testing.assert_allclose(result.iloc[:, 2:], expected)
+    np.testing.assert_allclose(result.iloc[:, 2:5], expected)
 
 
 def test_screen_ranks_every_feature(fitted, tmp_path):
@@ -88,6 +92,12 @@ def test_screen_ranks_every_feature(fitted, tmp_path):
         ("fit train.csv --target label --out train.csv", "not a folder"),
         ("fit absent.csv --target label --out new", "absent.csv: No such file"),
         ("fit train.csv --target label", "--out"),
+        ("fit train.csv --target label --out new --priors a=1,b", "a share for each class"),
+        ("fit train.csv --target label --out new --priors a=1,z=1", "'z', but the classes are"),
+        ("fit train.csv --target label --out new --priors a=1,b=1", "no value for the class 'NA'"),
+        ("fit train.csv --target label --out new --covariate age", "no column 'age'"),
+        ("evaluate out train.csv --out new", "--target; candidates: 'label'"),
+        ("evaluate out train.csv --target label --out out", "already exists"),
         ("screen train.csv --target label --out train.csv --force", "is an input"),
         ("screen train.csv --target label --out out", "is a folder"),
         ("screen train.csv --target label --out new -k 0", "positive count"),
@@ -155,7 +165,7 @@ def test_real_data_from_file_to_labels(tmp_path, name):
     held = np.arange(len(frame)) % 3 == 0
     frame[~held].to_csv(tmp_path / "train.csv.gz", index=False)
     frame[held].drop(columns="class").to_csv(tmp_path / "new.csv", index=False)
-    run("fit", tmp_path / "train.csv.gz", "--target", "class", "--out", tmp_path)
+    run("fit", tmp_path / "train.csv.gz", "--target", "class", "--repeats", 1, "--out", tmp_path)
     run("predict", tmp_path / "model.npz", tmp_path / "new.csv", "--out", tmp_path / "labels.csv")
     labels = pd.read_csv(tmp_path / "labels.csv", dtype=str)["label"].to_numpy()
     assert np.mean(labels == frame["class"][held].astype(str).to_numpy()) > 0.88

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import widesift as ws
-from widesift.cli import main
+from studies import run
 
 PLINK_SHEET = "plink_hapmap3/relationships_w_pops_121708.txt"
 # The data, its sheet, its target, and the samples and features that it holds.
@@ -35,10 +35,6 @@ FILES = {
 }
 
 
-def run(*args):
-    main([str(arg) for arg in args])
-
-
 @pytest.fixture(autouse=True)
 def _in_files(shared, monkeypatch):
     monkeypatch.chdir(shared / "data" / "files")
@@ -51,8 +47,7 @@ def fit(name, out, *options):
         data,
         *["--labels", sheet] * bool(sheet),
         *["--target", target] * bool(target),
-        "--out",
-        out,
+        *["--repeats", 1, "--out", out],
         *options,
     )
     return json.loads((out / "summary.json").read_text())
@@ -64,7 +59,7 @@ def predict(model, data, out, *options):
 
 
 @pytest.mark.filterwarnings("ignore:classes .* only one or two samples")
-@pytest.mark.parametrize("name", [name for name in FILES if name != "plink"])
+@pytest.mark.parametrize("name", [name for name in FILES if name not in ("plink", "h5ad")])
 def test_fit_then_predict(name, tmp_path):
     data, sheet, target, shape = FILES[name]
     summary = fit(name, tmp_path)
@@ -79,6 +74,16 @@ def test_fit_then_predict(name, tmp_path):
             "SampleID": "identifier",
             "SampleType": "restates the label",
         }
+
+
+def test_an_h5ad_file_from_fit_to_labels(tmp_path):
+    data, _, target, shape = FILES["h5ad"]
+    truth, kinds = ws.read(data, target=target), ["CD19+ B", "CD56+ NK"]
+    assert truth.X.shape == shape
+    assert fit("h5ad", tmp_path, "--where", f"{target}={','.join(kinds)}")["error"] < 0.05
+    labels, known = predict(tmp_path, data, tmp_path / "labels.csv"), np.isin(truth.y, kinds)
+    assert list(labels.index) == truth.sample_names
+    assert np.mean(labels["label"][known] != truth.y[known]) < 0.05
 
 
 def test_genotypes_with_swapped_alleles_get_the_same_answer(tmp_path, capsys):

@@ -3,6 +3,7 @@
 The commands import their work when they run, so that `--help` loads no numerical library.
 """
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -39,6 +40,26 @@ _seed = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed (default 0)."
 )
 _out_file = click.option("--out", type=_OUT, metavar="FILE", required=True, help="The CSV or TSV to write.")
+_out_folder = click.option(
+    "--out", type=_OUT, metavar="DIR", required=True, help="The folder for the results."
+)
+# The empty default makes the reader list the candidate columns.
+_target = click.option(
+    "--target", metavar="COLUMN", default="", help="Class labels. Omit it to list candidates."
+)
+_groups = _together(
+    click.option(
+        "--groups", metavar="COLUMN", help="Marks related samples, such as repeats from one patient."
+    ),
+    click.option(
+        "--group-pattern", metavar="REGEX", help="The part of each --groups value that is the group."
+    ),
+)
+_model = click.argument("model", type=click.Path(exists=True, path_type=Path))
+_matching = _together(
+    click.option("--impute-missing", is_flag=True, help="Fill absent features with their training means."),
+    click.option("--skip-scale-check", is_flag=True, help="Label values on another scale than in training."),
+)
 _table = _together(
     # Not required to exist: a PLINK prefix names no file.
     click.argument("data", type=click.Path(path_type=Path)),
@@ -59,8 +80,7 @@ _table = _together(
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
 )
 _labelled_table = _together(
-    # The empty default makes the reader list the candidate columns.
-    click.option("--target", metavar="COLUMN", default="", help="Class labels. Omit it to list candidates."),
+    _target,
     _table,
     _columns("--drop", "Leave out a feature, or all that fit a pattern such as 'MT-*'."),
     click.option("--only", type=_FILE, metavar="LIST", help="Use only these features, one on each line."),
@@ -93,24 +113,70 @@ def demo(**options: Any) -> None:
     run_demo(**options)
 
 
+def _priors(text: str) -> str | dict[str, float]:
+    if text == "uniform":
+        return text
+    # A comma ends an entry only after its number, so that a class may have one in its name.
+    entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+(?:[eE]-?\d+)?)\s*(?:,|$)"
+    pairs = re.findall(entry, text)
+    priors = {name: float(share) for name, share in pairs}
+    if not pairs or re.sub(entry, "", text) or len(priors) < len(pairs):
+        raise click.BadParameter(f"{text!r} is not 'uniform' or a share for each class, as in 'a=0.1,b=0.9'")
+    return priors
+
+
 @cli.command()
 @_labelled_table
-@click.option("--groups", metavar="COLUMN", help="Keep samples with the same value in the same fold.")
-@click.option("--group-pattern", metavar="REGEX", help="The part of each --groups value that is the group.")
+@_groups
+@click.option(
+    "--covariate",
+    "covariates",
+    metavar="COLUMN",
+    multiple=True,
+    help="A column of the sheet or table, such as age, that is always in the model. Repeat for more.",
+)
+@click.option(
+    "--select",
+    type=click.Choice(["compact", "best"]),
+    default="compact",
+    help="The smallest model about as good as the best (default), or the most accurate.",
+)
+@click.option("--max-features", type=click.IntRange(min=1), metavar="N", help="Select at most N features.")
+@click.option("--refit", is_flag=True, help="Fit the selected features again, without shrinkage.")
+@click.option(
+    "--priors",
+    type=_priors,
+    metavar="PRIORS",
+    help="'uniform', or shares as in 'case=0.1,control=0.9' (default: those of the data).",
+)
+@click.option("--balanced", is_flag=True, help="Count each class equally, however few its samples.")
 @click.option(
     "--normalize",
     type=click.Choice(["auto", "none", "log", "library"]),
     default="auto",
     help="none, log, or library size then log (default: cross-validation picks).",
 )
-@click.option("--out", type=_OUT, metavar="DIR", required=True, help="The folder for the results.")
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Repeats of the outer cross-validation (default: 3 on small data, else 1).",
+)
+@click.option(
+    "--permutations",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=0,
+    help="Shuffle the labels N times for a p-value.",
+)
+@_out_folder
 @_seed
 @_jobs
 @_force
 def fit(**options: Any) -> None:
     """Select features, fit a classifier and estimate its error.
 
-    Writes model.npz, features.csv and summary.json.
+    Writes report.html, model.npz, features.csv, coefficients.csv, out_of_fold.csv and summary.json.
     """
     from widesift.cli.fit import run_fit
 
@@ -118,11 +184,10 @@ def fit(**options: Any) -> None:
 
 
 @cli.command()
-@click.argument("model", type=click.Path(exists=True, path_type=Path))
+@_model
 @_table
 @_out_file
-@click.option("--impute-missing", is_flag=True, help="Fill absent features with their training means.")
-@click.option("--skip-scale-check", is_flag=True, help="Label values on another scale than in training.")
+@_matching
 @_force
 def predict(**options: Any) -> None:
     """Label new samples with a saved model.
@@ -132,6 +197,27 @@ def predict(**options: Any) -> None:
     from widesift.cli.predict import run_predict
 
     run_predict(**options)
+
+
+@cli.command()
+@_model
+@_target
+@_table
+@_groups
+@_out_folder
+@_matching
+@click.option(
+    "--ignore-names", is_flag=True, help="Score samples that only share a name with training samples."
+)
+@_force
+def evaluate(**options: Any) -> None:
+    """Score a saved model on an independent labelled cohort.
+
+    Writes report.html, predictions.csv and summary.json.
+    """
+    from widesift.cli.evaluate import run_evaluate
+
+    run_evaluate(**options)
 
 
 def _cut_off(text: str) -> int | str:

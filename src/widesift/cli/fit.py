@@ -1,120 +1,167 @@
-"""`widesift fit`: tune, fit and assess a model, and summarise it."""
+"""`widesift fit`: tune, fit and assess a model, and report on it."""
 
-import json
 import tempfile
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import widesift as ws
-from widesift.cli.outputs import check_outputs, input_files, write_outputs
+from widesift.cli.outputs import (
+    MODEL_FILE,
+    check_outputs,
+    format_frame,
+    format_json,
+    input_files,
+    write_outputs,
+)
+from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.assay import COUNTED_ALLELE
-from widesift.io.csv_output import format_table
 from widesift.io.dataset import Dataset
-from widesift.io.grid import listing
+from widesift.io.grid import listing, quote
+from widesift.io.labels import find_name
+from widesift.report.confounding import confounded_columns, confounding_caution
+from widesift.report.methods import NORMALIZED
+from widesift.report.page import fit_page
+from widesift.report.tables import coefficient_table, describe_features, feature_table, selected_names
+from widesift.report.verdict import judge
 
-MODEL_FILE = "model.npz"
-RESULT_FILES = (MODEL_FILE, "features.csv", "summary.json")
-_NORMALIZED = {"none": "used as they are", "log": "logged", "library": "divided by library size, then logged"}
+RESULT_FILES = (
+    "report.html",
+    MODEL_FILE,
+    "features.csv",
+    "coefficients.csv",
+    "out_of_fold.csv",
+    "summary.json",
+)
 
 
-def run_fit(
-    data: Path, out: Path, *, seed: int, jobs: int | None, normalize: str, force: bool, **reading: Any
-) -> None:
+@dataclass(frozen=True)
+class Choices:
+    """The options that are not about reading. None leaves a choice to the data."""
+
+    seed: int
+    jobs: int | None
+    normalize: str = "auto"
+    select: str = "compact"
+    max_features: int | None = None
+    refit: bool = False
+    priors: str | dict[str, float] | None = None
+    balanced: bool = False
+    repeats: int | None = None
+    permutations: int = 0
+
+
+def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
     """Run the command."""
-    check_outputs([out / name for name in RESULT_FILES], input_files(data, reading), force=force)
-    fit_and_write(ws.read(data, **reading), out, seed, jobs, normalize)
+    choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices)})
+    check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
+    fit_and_write(ws.read(data, **options), out, choices)
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
 
 
-def fit_and_write(dataset: Dataset, out: Path, seed: int, jobs: int | None, normalize: str) -> list[str]:
+def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
     """Write the result files, print the summary and return the selected features."""
+    model, table, y = _estimator(dataset, choices), dataset.table, np.asarray(dataset.y)
+    for note in dataset.notes:
+        say(f"Note: {note}")
+    with explain_compiling():
+        model.fit(table, y, groups=dataset.groups)
+        with progress_bar("Estimating the error") as advance:
+            assessment = ws.assess(
+                model,
+                table,
+                y,
+                groups=dataset.groups,
+                repeats=choices.repeats or "auto",
+                permutations=choices.permutations,
+                random_state=choices.seed,
+                progress=advance,
+            )
+        model.metadata_.update(dataset.metadata)
+        features = describe_features(model, dataset.symbols, table, assessment.selection_frequency)
+        selected = selected_names(features)
+        confounded = confounded_columns(dataset.annotations, y, dataset.groups)
+        verdict = judge(assessment, model, p_value=assessment.p_value)
+        verdict = replace(verdict, cautions=verdict.cautions + confounding_caution(confounded))
+        page = fit_page(model, dataset, assessment, features, verdict, choices.seed)
+
+    classes, counts = np.unique(y, return_counts=True)
+    summary = summarise(dataset, assessment, verdict) | {
+        # A single hold-out assesses only a part of the samples that were fitted.
+        "n_samples": len(y),
+        "classes": classes,
+        "class_counts": counts,
+        "n_assessed": assessment.n_samples,
+        **{key: getattr(assessment, key) for key in ("p_value", "n_permutations", "n_repeats", "n_folds")},
+        "n_selected": len(selected),
+        "selected": selected,
+        "selected_symbols": dataset.readable(selected) if dataset.symbols else None,
+        **{key: getattr(model, f"{key}_") for key in ("normalize", "alpha", "ridge", "gap")},
+        "refit": model.refit,
+        "priors": model.model_.priors,
+        "sharpness": model.model_.sharpness,
+        "panels": model.panel_results_.to_dict("list"),
+        "confounded": list(confounded),
+        "left_out": dataset.left_out,
+        "seed": choices.seed,
+    }
+    held_out = assessment.predictions.rename(columns={"row": "sample"})
+    held_out["sample"] = np.array(dataset.sample_names, dtype=object)[held_out["sample"]]
+    held_out[["repeat", "fold"]] += 1
+    contents = (
+        page.encode(),
+        _saved(model),
+        format_frame(feature_table(features, with_symbols=bool(dataset.symbols))),
+        format_frame(coefficient_table(model)),
+        format_frame(held_out),
+        format_json(summary),
+    )
+    write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
+
+    print_data(summary)
+    advice = " (--normalize overrides this choice)" * (model.normalize == "auto")
+    say(f"Values    {NORMALIZED[model.normalize_]}{advice}")
+    if selected:
+        strongest = listing(dataset.readable(selected))
+        say(f"Selected  {len(selected):,} of the features, strongest first: {strongest}")
+    else:
+        say("Selected  no features")
+    source = "on one held-out part" if assessment.hold_out else "in nested cross-validation"
+    print_result(assessment, verdict, source, assessment.p_value)
+    return selected
+
+
+def _estimator(dataset: Dataset, choices: Choices) -> Any:
+    normalize, priors = choices.normalize, choices.priors
     if COUNTED_ALLELE in dataset.metadata:
         # Either allele may be the counted one, and only plain counts can be turned from one to the other.
         if normalize not in ("auto", "none"):
             raise ValueError("genotypes are used as they are; leave --normalize out")
         normalize = "none"
-    for note in dataset.notes:
-        say(f"Note: {note}")
-    table = dataset.table
-    settings: dict[str, Any] = {"normalize": normalize, "random_state": seed, "n_jobs": jobs}
-    with explain_compiling():
-        model = ws.SparseLDACV(**settings).fit(table, dataset.y, groups=dataset.groups)
-        with progress_bar("Estimating the error") as advance:
-            fresh = ws.SparseLDACV(**settings)
-            assessment = ws.assess(
-                fresh, table, dataset.y, groups=dataset.groups, random_state=seed, progress=advance
-            )
-    model.metadata_.update(dataset.metadata)
-
-    selected = list(dict.fromkeys(model.selected_["feature"]))
-    classes, counts = np.unique(np.asarray(dataset.y), return_counts=True)
-    summary = {
-        "n_samples": len(dataset.sample_names),
-        "n_features": len(dataset.feature_names),
-        "classes": classes.tolist(),
-        "class_counts": counts.tolist(),
-        "n_selected": len(selected),
-        "selected": selected,
-        "selected_symbols": dataset.readable(selected) if dataset.symbols else None,
-        "normalize": model.normalize_,
-        "alpha": float(model.alpha_),
-        "gap": float(model.gap_),
-        "error": float(assessment.error),
-        "error_interval": [float(end) for end in assessment.error_interval],
-        "baseline_error": float(assessment.baseline_error),
-        "n_groups": None if dataset.groups is None else len(set(dataset.groups)),
-        "n_unlabelled": dataset.n_unlabelled,
-        "left_out": dataset.left_out,
-        "notes": dataset.notes,
-        "seed": seed,
-        "version": ws.__version__,
-    }
-    frequency = dict(
-        zip(dataset.feature_names, np.asarray(assessment.selection_frequency).tolist(), strict=True)
+    if isinstance(priors, dict):
+        classes, typed, priors = sorted(set(np.asarray(dataset.y))), priors, {}
+        for name, share in typed.items():
+            if (k := find_name(classes, name, "--priors")) is None:
+                raise ValueError(f"--priors names {quote(name)}, but the classes are {listing(classes, 10)}")
+            priors[classes[k]] = share
+    return ws.SparseLDACV(
+        normalize=normalize,
+        select=choices.select,
+        max_features=choices.max_features,
+        refit=choices.refit,
+        priors=priors,
+        balanced=choices.balanced,
+        covariates=dataset.covariates or None,
+        random_state=choices.seed,
+        n_jobs=choices.jobs,
     )
-    columns = ["feature", "level", "weight", "marks", "twins"]
-    rows: list[tuple[Any, ...]] = [
-        (
-            feature,
-            level if isinstance(level, str) else "",
-            weight,
-            marks,
-            frequency[feature],
-            " | ".join(twins),
-        )
-        for feature, level, weight, marks, twins in model.selected_[columns].itertuples(index=False)
-    ]
-    header = [*columns[:-1], "selection_frequency", "twins"]
-    if dataset.symbols:
-        symbol = dict(zip(dataset.feature_names, dataset.symbols, strict=True))
-        header.insert(1, "symbol")
-        rows = [(name, symbol[name], *rest) for name, *rest in rows]
-    features = format_table(header, rows, "features.csv")
-    # The model passes through memory so that the three files replace earlier ones together.
+
+
+def _saved(model: Any) -> bytes:
+    """The model passes through memory so that all the files replace earlier ones together."""
     with tempfile.TemporaryDirectory() as scratch:
         ws.save(model, Path(scratch, MODEL_FILE))
-        saved = Path(scratch, MODEL_FILE).read_bytes()
-    contents = saved, features, (json.dumps(summary, indent=2) + "\n").encode()
-    write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
-    _print_summary(summary, dataset.readable(selected), is_chosen=normalize == "auto")
-    return selected
-
-
-def _print_summary(summary: dict[str, Any], selected: list[str], *, is_chosen: bool) -> None:
-    low, high = summary["error_interval"]
-    say(
-        f"Data      {summary['n_samples']:,} samples, {summary['n_features']:,} features, "
-        f"{len(summary['classes'])} classes: {listing(summary['classes'], 6)}"
-    )
-    say(f"Values    {_NORMALIZED[summary['normalize']]}{' (--normalize overrides this choice)' * is_chosen}")
-    if selected:
-        say(f"Selected  {len(selected):,} of the features, strongest first: {listing(selected)}")
-    else:
-        say("Selected  no features: none improved on always answering the largest class")
-    say(f"Error     {summary['error']:.1%} in nested cross-validation (95% interval {low:.1%} to {high:.1%})")
-    say(f"Baseline  {summary['baseline_error']:.1%} by always answering the largest class")
-    if selected and high >= summary["baseline_error"]:
-        say("The interval reaches the baseline, so these features may be chance findings.")
+        return Path(scratch, MODEL_FILE).read_bytes()

@@ -1,14 +1,24 @@
 """Check before the work that its results can be written, and write them after it."""
 
+import json
+import math
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from widesift.io.atomic import atomic_write
+from widesift.io.csv_output import format_table
 
+MODEL_FILE = "model.npz"
 _PLINK = (".bed", ".bim", ".fam")
 _TENX = ("*barcodes.tsv*", "*features.tsv*", "*genes.tsv*")
+
+
+def model_file(model: Path) -> Path:
+    """MODEL is the file, or the folder that `fit` wrote."""
+    return model / MODEL_FILE if model.is_dir() else model
 
 
 def input_files(data: Path, options: Mapping[str, object]) -> list[Path]:
@@ -40,6 +50,27 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: boo
             raise ValueError(f"{folder} is a file, not a folder; choose another --out")
         if not os.access(folder, os.W_OK):
             raise ValueError(f"{folder} is not writable; choose another --out")
+
+
+def format_frame(frame: Any, file_name: str = "") -> bytes:
+    """Return a data frame as CSV, or as TSV if the file's name says so."""
+    if frame.isna().any(axis=None):
+        frame = frame.astype(object).where(frame.notna(), "")
+    return format_table(list(frame.columns), frame.itertuples(index=False, name=None), file_name)
+
+
+def format_json(summary: Mapping[str, Any]) -> bytes:
+    """Return strict JSON, in which an undefined figure is null."""
+
+    def plain(value: Any) -> Any:
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if isinstance(value, Mapping):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    return (json.dumps(plain(summary), indent=2) + "\n").encode()
 
 
 def write_outputs(contents: Mapping[Path, bytes]) -> None:

@@ -4,29 +4,49 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 import widesift as ws
-from widesift.cli.fit import MODEL_FILE
-from widesift.cli.outputs import check_outputs, input_files, write_outputs
+from widesift.cli.outputs import check_outputs, format_frame, input_files, model_file, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
-from widesift.io.csv_output import format_table
-from widesift.io.grid import quote
+from widesift.io.dataset import Dataset
+from widesift.io.grid import listing, quote
+
+FAR = "far_from_every_class"
 
 
 def run_predict(model: Path, data: Path, out: Path, *, force: bool, **reading: Any) -> None:
     """Run the command."""
-    path = model / MODEL_FILE if model.is_dir() else model
-    fitted = ws.load(path)
-    check_outputs([out], [path, *input_files(data, reading)], force=force)
+    fitted = ws.load(model_file(model))
+    check_outputs([out], [model_file(model), *input_files(data, reading)], force=force)
     with explain_compiling():
         dataset = ws.read(data, model=fitted, **reading)
-        table = dataset.table if hasattr(fitted, "feature_names_in_") else dataset.X
-        labels = [str(label) for label in fitted.predict(table)]
-        probabilities = fitted.predict_proba(table).tolist()
-    for note in dataset.notes:
+        result = label_samples(fitted, dataset)
+    for note in (*dataset.notes, *far_samples(result)):
         tell(f"Note: {note}")
-    header = ["sample", "label", *(f"p_{label}" for label in fitted.classes_)]
-    rows = zip(dataset.sample_names, labels, probabilities, strict=True)
-    write_outputs({out: format_table(header, ((name, label, *p) for name, label, p in rows), out.name)})
-    counts = Counter(labels).most_common()
+    write_outputs({out: format_frame(result, out.name)})
+    counts = Counter(result["label"]).most_common()
     shown = ", ".join(f"{count:,} {quote(label)}" for label, count in counts[:6])
     tell(f"Wrote the labels to {out}: {shown}{', ...' if len(counts) > 6 else ''}")
+
+
+def label_samples(model: Any, dataset: Dataset) -> pd.DataFrame:
+    """Each sample's label and probabilities, and whether it looks like none of the classes."""
+    X = dataset.input_for(model)
+    novelty = model.novelty(X)
+    return pd.DataFrame(
+        {
+            "sample": dataset.sample_names,
+            "label": [str(label) for label in model.predict(X)],
+            **{f"p_{name}": p for name, p in zip(model.classes_, model.predict_proba(X).T, strict=True)},
+            "novelty": novelty,
+            FAR: novelty > 1,
+        }
+    )
+
+
+def far_samples(result: pd.DataFrame) -> list[str]:
+    """A sentence that names the flagged samples, if there are any."""
+    far = result["sample"][result[FAR]].tolist()
+    text = f"Samples far from every class, whose labels are doubtful ({len(far):,} of {len(result):,})"
+    return [f"{text}: {listing(far)}."] * bool(far)

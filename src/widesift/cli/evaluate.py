@@ -1,0 +1,115 @@
+"""`widesift evaluate`: score a saved model on an independent labelled cohort."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import widesift as ws
+from widesift._types import Array, Mask
+from widesift.cli.outputs import (
+    check_outputs,
+    format_frame,
+    format_json,
+    input_files,
+    model_file,
+    write_outputs,
+)
+from widesift.cli.predict import FAR, far_samples, label_samples
+from widesift.cli.summary import print_data, print_result, summarise
+from widesift.cli.terminal import explain_compiling, say
+from widesift.io.dataset import Dataset
+from widesift.io.grid import listing
+from widesift.io.labels import name_key
+from widesift.report.confounding import confounded_columns, confounding_caution
+from widesift.report.page import cohort_page
+from widesift.report.tables import describe_features, selected_names
+from widesift.report.verdict import Verdict, counted, judge
+from widesift.selection.measures import measure
+
+RESULT_FILES = ("report.html", "predictions.csv", "summary.json")
+
+
+def run_evaluate(
+    model: Path, data: Path, out: Path, *, ignore_names: bool, force: bool, **reading: Any
+) -> None:
+    """Run the command."""
+    fitted = ws.load(model_file(model))
+    inputs = [model_file(model), *input_files(data, reading)]
+    check_outputs([out / name for name in RESULT_FILES], inputs, force=force)
+    classes = [str(label) for label in fitted.classes_]
+    with explain_compiling():
+        dataset = ws.read(data, model=fitted, **reading)
+        truth = _as_classes(np.asarray(dataset.y), classes)
+        dataset = replace(dataset, y=truth)
+        result = label_samples(fitted, dataset).rename(columns={"label": "predicted"})
+        variates = np.asarray(fitted.transform(dataset.input_for(fitted)))
+    trained = np.zeros(len(truth), dtype=bool) if ignore_names else _in_training(dataset, fitted)
+    result.insert(1, "label", truth)
+    result["in_training"] = trained
+    # Training samples would flatter the error. If there are no others, the verdict says what it is worth.
+    counts = ~trained | trained.all()
+    scored = result[counts]
+    groups = None if dataset.groups is None else dataset.groups[counts]
+    measures = measure(
+        truth[counts], scored["predicted"], scored[[f"p_{name}" for name in classes]], classes, groups
+    )
+
+    unseen, repeated = sorted(set(truth).difference(classes)), result["sample"][trained].tolist()
+    confounded = confounded_columns(dataset.annotations[counts], truth[counts], groups)
+    verdict = judge(measures, fitted, samples="the cohort's samples")
+    cautions = [*verdict.cautions, *far_samples(scored), *confounding_caution(confounded)]
+    if unseen:
+        cautions.insert(
+            0, f"Classes that the model never saw, whose samples all count as errors: {listing(unseen)}."
+        )
+    verdict = _with_overlap(replace(verdict, cautions=cautions), repeated, is_all=bool(trained.all()))
+    features = describe_features(fitted, None)
+    page = cohort_page(fitted, dataset, measures, scored, variates[counts], features, verdict)
+    summary = summarise(dataset, measures, verdict) | {
+        "n_selected": len(selected_names(features)),
+        "unseen_classes": unseen,
+        "training_samples": repeated,
+        "n_far": scored[FAR].sum(),
+        "confounded": list(confounded),
+    }
+    contents = page.encode(), format_frame(result), format_json(summary)
+    write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
+    for note in dataset.notes:
+        say(f"Note: {note}")
+    print_data(summary)
+    print_result(measures, verdict, "on this cohort")
+    say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+
+
+def _as_classes(labels: Array, classes: list[str]) -> Array:
+    """Spell the labels as the model does. Case does not matter, nor does the .0 of a numeric code."""
+    known = {name_key(name).removesuffix(".0"): name for name in classes}
+    spelling = {
+        label: label if label in classes else known.get(name_key(label).removesuffix(".0"), label)
+        for label in sorted(set(labels))
+    }
+    if set(spelling.values()).isdisjoint(classes):
+        raise ValueError(
+            f"the cohort has none of the model's classes (it has {listing(spelling)}; the model has "
+            f"{listing(classes)}); name them as in training, or choose another --target"
+        )
+    return np.array([spelling[label] for label in labels], dtype=object)
+
+
+def _in_training(dataset: Dataset, model: Any) -> Mask:
+    known = set(model.metadata_.get("sample_names", ()) if dataset.has_identifiers else ()) - {""}
+    return np.array([name in known for name in dataset.sample_names])
+
+
+def _with_overlap(verdict: Verdict, repeated: list[str], *, is_all: bool) -> Verdict:
+    if not repeated:
+        return verdict
+    names = f"{listing(repeated)}. If only the names are the same, use --ignore-names."
+    if not is_all:
+        caution = f"Left out {counted(len(repeated), 'sample')} that the model was trained on: {names}"
+        return replace(verdict, cautions=[caution, *verdict.cautions])
+    caution = f"The error flatters the model, because these are its training samples: {names}"
+    headline = "Not an independent test: the model was trained on every one of these samples"
+    return Verdict("not independent", headline, verdict.detail, [caution, *verdict.cautions])

@@ -1,0 +1,13 @@
+"""Plots in the style of scikit-learn's `Display` classes, and the HTML report that is made of them."""
+
+from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
+from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
+
+__all__ = [
+    "HeatMapDisplay",
+    "PathDisplay",
+    "ScreeningDisplay",
+    "StabilityDisplay",
+    "TuningDisplay",
+    "VariatesDisplay",
+]

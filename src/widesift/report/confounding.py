@@ -1,0 +1,72 @@
+"""Find the columns of a sample sheet that go with the label, so that a model might have learnt them."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from widesift._types import Array, Index
+from widesift.io.cells import parse_number, vote_on_decimal
+from widesift.io.features import holds_numbers, to_categories
+from widesift.io.grid import listing, quote
+
+# A column is named when Pearson's test is this sure and Cramér's V is at least "medium" by Cohen's scale.
+SIGNIFICANCE, LEAST_STRENGTH = 0.01, 0.3
+# Complete confounding cannot reach 0.01 in a study of three against three.
+COMPLETE_SIGNIFICANCE = 0.05
+# A numeric column with more values than this is cut at its quartiles.
+MOST_CODES = 12
+MOST_NAMED = 3
+
+
+def confounded_columns(
+    annotations: pd.DataFrame, labels: Array, groups: Array | None = None
+) -> dict[str, str]:
+    """A sentence for each column that is associated with the label, the strongest first."""
+    classes, found = pd.factorize(labels)[0], []
+    for name, column in annotations.items():
+        levels = _levels(column.to_numpy(dtype=object))
+        known = levels >= 0
+        if not 2 <= len(np.unique(levels[known])) <= known.sum() / 2:
+            continue  # constant, or an identifier
+        if groups is not None and np.array_equal(pd.factorize(column)[0], pd.factorize(groups)[0]):
+            continue  # the folds already keep these apart
+        rows, columns = (pd.factorize(codes[known])[0] for codes in (levels, classes))
+        counts = np.zeros((rows.max() + 1, columns.max() + 1))
+        np.add.at(counts, (rows, columns), 1)
+        if counts.shape[1] < 2:
+            continue
+        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(rows)
+        statistic = ((counts - expected) ** 2 / expected).sum()
+        p = chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), statistic)
+        strength = np.sqrt(statistic / len(rows) / (min(counts.shape) - 1))
+        complete = np.count_nonzero(counts) == len(counts)
+        if complete and p < COMPLETE_SIGNIFICANCE:
+            text = "gives the class away: each of its values occurs in one class only"
+        elif p < SIGNIFICANCE and strength >= LEAST_STRENGTH:
+            text = f"goes with the class (Cramér's V {strength:.2f})"
+        else:
+            continue
+        found.append((-strength, str(name), f"The column {quote(name)} {text}."))
+    return {name: sentence for _, name, sentence in sorted(found)}
+
+
+def confounding_caution(confounded: dict[str, str]) -> list[str]:
+    """One caution for the verdict, or none."""
+    named = list(confounded.values())[:MOST_NAMED]
+    rest = list(confounded)[MOST_NAMED:]
+    also = [f"So do {listing(rest)}."] * bool(rest)
+    advice = "Unless the class causes such a difference, the features may reflect it and not the class."
+    return [" ".join(["Possible confounding.", *named, *also, advice])] * bool(named)
+
+
+def _levels(cells: Array) -> Index:
+    coded = to_categories(cells)
+    if len(coded.levels) <= MOST_CODES or not holds_numbers(cells, None):
+        return coded.codes
+    decimal = vote_on_decimal(coded.levels) or "."
+    parsed = [parse_number(text, decimal) for text in coded.levels]
+    numbers = np.array([*parsed, None], dtype=float)[coded.codes]
+    if np.isnan(numbers).all():
+        return coded.codes
+    cuts = np.nanquantile(numbers, [0.25, 0.5, 0.75])
+    return np.where(np.isnan(numbers), -1, cuts.searchsorted(numbers))

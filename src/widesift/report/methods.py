@@ -1,0 +1,85 @@
+"""What was done, in sentences that can go into a paper."""
+
+import platform
+from typing import Any
+
+import numpy as np
+import scipy
+import sklearn
+
+from widesift import __version__
+from widesift.io.grid import listing
+from widesift.selection.assessment import Assessment
+
+NORMALIZED = {"none": "used as they are", "log": "logged", "library": "divided by library size, then logged"}
+
+
+def preparation(estimator: Any) -> list[str]:
+    """What the model does to the values, a sentence for each step."""
+    normalizer = estimator.model_.normalizer
+    formula = {
+        "none": "",
+        "log": ", as ln(1 + x)",
+        "library": f", as ln(1 + {normalizer.size:,.12g} x / the sample's total)",
+    }[normalizer.method]
+    chosen = "; cross-validation chose among the normalisations that apply" * (estimator.normalize == "auto")
+    steps = [
+        f"Values were {NORMALIZED[normalizer.method]}{formula}{chosen}.",
+        "A missing value takes its feature's mean in the training samples.",
+    ]
+    if estimator.covariates is not None:
+        steps.append(f"Covariates, always kept and never penalised: {listing(estimator.covariates, 20)}.")
+    return steps
+
+
+def fitting(estimator: Any) -> str:
+    """How a `SparseLDACV` was reached."""
+    text = ""
+    if (screen := estimator.screen_) is not None:
+        text = (
+            f"The {len(screen.scores):,} features were ranked by the adjusted chi-square statistic, and "
+            f"{len(screen.kept):,} were kept. "
+        )
+    rule = {"compact": "the smallest model about as good as the best", "best": "the most accurate model"}
+    text += (
+        "Features were standardised, and selected by optimal scoring with a row-sparse (group lasso) "
+        "penalty. Samples were classified by linear discriminant analysis on the resulting projections. "
+        f"Cross-validation on {'class-balanced losses' if estimator.balanced else 'the training samples'} "
+        f"chose {rule[estimator.select]}"
+    )
+    if estimator.max_features is not None:
+        text += f", among those of at most {estimator.max_features:,} features"
+    text += f" (alpha {estimator.alpha_:.3g}, ridge {estimator.ridge_:.3g}"
+    text += ", refitted on the selected features). " if estimator.refit else "). "
+    if estimator.model_.restacked:
+        text += "A logistic model of the out-of-fold projections did better, and replaced the last step. "
+    if estimator.priors is None and not estimator.balanced:
+        return text + "The priors were the classes' shares of the samples."
+    if np.ptp(estimator.model_.priors) < 1e-12:
+        return text + "The classes had equal priors."
+    pairs = zip(estimator.classes_, estimator.model_.priors, strict=True)
+    return text + f"The priors were {', '.join(f'{name} {prior:.3g}' for name, prior in pairs)}."
+
+
+def assessing(assessment: Assessment, *, is_grouped: bool, seed: int) -> str:
+    if assessment.hold_out:
+        design = "one held-out part of the samples"
+    else:
+        repeats = f", repeated {assessment.n_repeats} times" * (assessment.n_repeats > 1)
+        design = f"nested {assessment.n_folds}-fold cross-validation{repeats}"
+    text = (
+        f"Performance was estimated by {design}. Normalisation, screening, tuning and fitting were all "
+        "redone without the held-out samples. "
+    )
+    if is_grouped:
+        text += "Samples of one group stayed together in every split. "
+    if assessment.p_value is not None:
+        text += f"The p-value comes from {assessment.n_permutations:,} permutations of the labels. "
+    return text + f"The random seed was {seed}."
+
+
+def software() -> str:
+    return (
+        f"The software was widesift {__version__}, with Python {platform.python_version()}, "
+        f"NumPy {np.__version__}, SciPy {scipy.__version__} and scikit-learn {sklearn.__version__}."
+    )

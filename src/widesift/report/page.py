@@ -1,0 +1,198 @@
+"""The report: one HTML file that needs nothing else, for a fit or for an independent cohort."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from widesift._types import Floats
+from widesift.io.dataset import Dataset
+from widesift.report import methods
+from widesift.report.columns import CLOSE_CORRELATION
+from widesift.report.display import MOST_NAMED, short
+from widesift.report.figures import Plot, draw, paint_roc
+from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
+from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
+from widesift.report.tables import Feature, selected_names
+from widesift.report.verdict import FEWEST_TO_ASSESS, Verdict, counted, interval
+from widesift.selection.assessment import Assessment
+from widesift.selection.measures import Measures
+
+MOST_FEATURES, MOST_TWINS, HEAT_MAP_ROWS, STABILITY_ROWS = 500, 10, 40, 16
+# More curves than this cannot be told apart, and more classes than this need a whole row for their legend.
+MOST_CURVES = 10
+MOST_CONFUSED = 60
+ROW_HEIGHT = 0.17
+
+
+def fit_page(
+    estimator: Any,
+    data: Dataset,
+    assessment: Assessment,
+    features: Sequence[Feature],
+    verdict: Verdict,
+    seed: int,
+) -> str:
+    """The report of a `SparseLDACV` that was fitted to `data`, and of its nested assessment."""
+    table, names = data.table, _display_names(data)
+    plots = []
+    if features and assessment.variates is not None and assessment.variates.any():
+        caption = (
+            "Each sample is placed by a model that was fitted without it. A plot of training samples would "
+            "look separated even for noise."
+        )
+        paint = partial(_paint, VariatesDisplay.from_assessment, assessment)
+        plots.append(_sample_plot(caption, paint, assessment, assessment.variates))
+    if features:
+        plots += _roc_plot(assessment.predictions, estimator)
+        caption = "These are the samples that chose the features, so the contrast flatters."
+        plots.append(_heat_map(estimator, data, len(features), caption))
+
+    steps = []
+    if (frequency := assessment.selection_frequency) is not None and np.any(frequency):
+        caption = "The features that the outer folds selected most. A hollow bar is not in the final model."
+        paint = partial(_paint, StabilityDisplay.from_assessment, assessment, estimator, names=names)
+        steps.append(draw("Stability", caption, partial(paint, top=STABILITY_ROWS), wide=False))
+    caption = (
+        "These errors chose the model, so they flatter it. The estimate to quote is at the top of the page."
+    )
+    paint = partial(_paint, TuningDisplay.from_estimator, estimator)
+    steps.append(draw("Tuning", caption, paint, wide=False))
+    if features:
+        caption = (
+            "Features enter as the penalty is relaxed, from left to right. The weights are before any refit."
+        )
+        paint = partial(_paint, PathDisplay.from_estimator, estimator, table, data.y, names=names)
+        steps.append(draw("Coefficient paths", caption, paint, wide=False))
+    if estimator.screen_ is not None:
+        caption = "Each feature is scored alone. Those left of the line went on to the fit."
+        steps.append(
+            draw(
+                "Screening", caption, partial(_paint, ScreeningDisplay.from_estimator, estimator), wide=False
+            )
+        )
+
+    sentences = (
+        methods.fitting(estimator),
+        methods.assessing(assessment, is_grouped=data.groups is not None, seed=seed),
+    )
+    return _render(
+        estimator, data, assessment, features, verdict, plots, steps, sentences, assessment.n_repeats
+    )
+
+
+def cohort_page(
+    estimator: Any,
+    data: Dataset,
+    measures: Measures,
+    predictions: pd.DataFrame,
+    variates: Floats,
+    features: Sequence[Feature],
+    verdict: Verdict,
+) -> str:
+    """The report of a saved model on `data`. `predictions` and `variates` are of the samples that count."""
+    plots = []
+    if features:
+        labels = predictions["label"].to_numpy()
+        display = VariatesDisplay(variates, labels, labels != predictions["predicted"].to_numpy())
+        caption = "The cohort's samples, as the saved model places them."
+        plots.append(_sample_plot(caption, display.plot, measures, variates))
+        plots += _roc_plot(predictions, estimator)
+        plots.append(_heat_map(estimator, data, len(features), "The mean and spread are those of training."))
+    sentence = (
+        f"A saved sparse discriminant model was applied to {counted(measures.n_samples, 'sample')}, "
+        "unchanged. Its features were matched by name, and its own normalisation was repeated."
+    )
+    return _render(estimator, data, measures, features, verdict, plots, [], [sentence], None)
+
+
+def _paint(make: Any, *arguments: Any, **options: Any) -> None:
+    """Call a `from_...` method, whose last argument here is the axes."""
+    make(*arguments[:-1], ax=arguments[-1], **options)
+
+
+def _display_names(data: Dataset) -> list[str]:
+    return data.readable(data.feature_names)
+
+
+def _sample_plot(caption: str, paint: Any, measures: Measures, variates: Floats) -> Plot:
+    K = int(np.count_nonzero(measures.class_counts))
+    height = 2.7 if variates[:, 1:2].any() else max(2.7, ROW_HEIGHT * min(K, MOST_NAMED))
+    return draw("Discriminant axes", caption, paint, wide=K > MOST_CURVES, height=height)
+
+
+def _roc_plot(predictions: pd.DataFrame, estimator: Any) -> list[Plot]:
+    labels, classes = predictions["label"].to_numpy(), list(map(str, estimator.classes_))
+    if not 2 <= len(set(labels)) <= MOST_CURVES:
+        return []
+    probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy()
+    paint = partial(paint_roc, labels=labels, probabilities=probabilities, classes=classes)
+    return [draw("ROC curves", "A class against the rest. The dotted line is chance.", paint, wide=False)]
+
+
+def _heat_map(estimator: Any, data: Dataset, n_columns: int, caption: str) -> Plot:
+    def paint(ax: Axes) -> None:
+        X = data.input_for(estimator)
+        HeatMapDisplay.from_estimator(
+            estimator, X, data.y, names=_display_names(data), top=HEAT_MAP_ROWS, ax=ax
+        )
+
+    which = f"The {HEAT_MAP_ROWS} strongest features. " * (n_columns > HEAT_MAP_ROWS)
+    caption = f"{which}Each class has an equal band, filled by its samples; grey is missing. {caption}"
+    height = max(1.2, ROW_HEIGHT * min(n_columns, HEAT_MAP_ROWS))
+    return draw("Selected features by class", caption, paint, wide=True, height=height)
+
+
+def _render(
+    estimator: Any,
+    data: Dataset,
+    measures: Measures,
+    features: Sequence[Feature],
+    verdict: Verdict,
+    plots: Sequence[Plot],
+    steps: Sequence[Plot],
+    sentences: Sequence[str],
+    n_repeats: int | None,
+) -> str:
+    """`n_repeats` is None for a cohort, of which nothing was cross-validated."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("widesift.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": lambda value, digits=1: "–" if np.isnan(value) else f"{value:.{digits}%}",
+        "number": lambda value: "–" if value is None or np.isnan(value) else f"{value:.3f}",
+        "whole": "{:,.0f}".format,
+        "tenths": lambda value: f"{value:,.1f}".removesuffix(".0"),
+        "short": short,
+        "counted": counted,
+        "interval": interval,
+    }
+    confusion = np.asarray(measures.confusion, dtype=float)
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1e-300)
+    return environment.get_template("report.html").render(
+        verdict=verdict,
+        measures=measures,
+        confusion=np.dstack([confusion, shares]).tolist() if len(confusion) <= MOST_CONFUSED else None,
+        n_repeats=n_repeats,
+        fewest=FEWEST_TO_ASSESS,
+        plots=plots,
+        steps=steps,
+        features=features[:MOST_FEATURES],
+        n_rows=len(features),
+        n_selected=len(selected_names(features)),
+        n_features=len(data.feature_names) - len({f.name for f in features if f.is_covariate}),
+        most_twins=MOST_TWINS,
+        close=CLOSE_CORRELATION,
+        readable=dict(zip(data.feature_names, data.symbols or (), strict=False)),
+        data=data,
+        preparation=methods.preparation(estimator),
+        methods=" ".join([*sentences, methods.software()]),
+    )

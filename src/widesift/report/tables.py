@@ -1,0 +1,99 @@
+"""The tables that go beside a report: the features, and coefficients for labelling a sample by hand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widesift._threads import threads
+from widesift.estimators.inputs import feature_names
+from widesift.matrix import Table
+from widesift.report.columns import close_correlates, covariate_features, strongest_first
+
+SEPARATOR = " | "
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A selected coded column. What only the training data can tell is None or empty without it."""
+
+    name: str
+    symbol: str
+    level: str
+    weight: float
+    marks: str
+    is_higher: bool
+    is_covariate: bool
+    frequency: float | None
+    twins: list[str]
+    correlates: dict[str, float]
+
+
+def describe_features(
+    estimator: Any, symbols: Sequence[str] | None, training: Table | None = None, frequency: Any = None
+) -> list[Feature]:
+    """The estimator's selected columns, strongest first."""
+    model, names = estimator.model_, feature_names(estimator)
+    with threads(estimator.n_jobs):
+        correlates = None if training is None else close_correlates(model, training)
+    covariates = covariate_features(estimator)
+    features = []
+    for place, row in zip(strongest_first(model), estimator.selected_.itertuples(), strict=True):
+        j = model.coding.features[place]
+        features.append(
+            Feature(
+                name=row.feature,
+                symbol=symbols[j] if symbols else "",
+                level=row.level,
+                weight=row.weight,
+                marks=str(row.marks),
+                is_higher=bool(model.class_means[model.classes.searchsorted(row.marks), place] > 0),
+                is_covariate=j in covariates,
+                frequency=None if frequency is None else float(np.asarray(frequency)[j]),
+                twins=row.twins,
+                correlates={names[i]: r for i, r in correlates[place].items()} if correlates else {},
+            )
+        )
+    return features
+
+
+def selected_names(features: Sequence[Feature]) -> list[str]:
+    """Each selected feature once, without the covariates."""
+    return list(dict.fromkeys(feature.name for feature in features if not feature.is_covariate))
+
+
+def feature_table(features: Sequence[Feature], *, with_symbols: bool) -> pd.DataFrame:
+    columns = {
+        "feature": [f.name for f in features],
+        "symbol": [f.symbol for f in features],
+        "level": [f.level for f in features],
+        "weight": [f.weight for f in features],
+        "marks": [f.marks for f in features],
+        "direction": ["higher" if f.is_higher else "lower" for f in features],
+        "selection_frequency": [f.frequency for f in features],
+        "twins": [SEPARATOR.join(f.twins) for f in features],
+        "correlates": [
+            SEPARATOR.join(f"{name} ({r:.2f})" for name, r in f.correlates.items()) for f in features
+        ],
+    }
+    return pd.DataFrame(columns).drop(columns=[] if with_symbols else ["symbol"])
+
+
+def coefficient_table(estimator: Any) -> pd.DataFrame:
+    """A class's score is its intercept plus each coefficient times its row's `value`. The highest wins."""
+    model, names = estimator.model_, feature_names(estimator)
+    coding, normalizer = model.coding, model.normalizer
+    formula = {"none": "x", "log": "ln(1 + x)", "library": f"ln(1 + {normalizer.size:.12g} * x / library)"}
+    slopes, levels = model.scalings @ model.slopes, coding.level_names()
+    rows = [["(intercept)", "", "1", "", "", *model.scores(-model.mean[None] @ model.scalings)[0]]]
+    for place in strongest_first(model):
+        j, level = int(coding.features[place]), levels[place]
+        value = formula[normalizer.method if normalizer.measured[j] else "none"]
+        others = SEPARATOR.join(other for other in coding.levels.get(j, ()) if other != level)
+        if j in coding.levels:
+            value = "1 for level, 0 for other_levels"
+        rows.append([names[j], level, value, others, float(model.mean[place]), *slopes[place]])
+    header = ["feature", "level", "value", "other_levels", "value_if_missing"]
+    return pd.DataFrame(rows, columns=[*header, *(f"score_{label}" for label in model.classes)])

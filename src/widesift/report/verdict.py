@@ -1,0 +1,107 @@
+"""The result in plain words. The page and the terminal say the same."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from widesift.io.grid import listing
+from widesift.report.columns import covariate_features
+from widesift.selection.measures import Measures
+
+# From this ratio of the largest class to the smallest, the plain error can hide a missed class.
+UNBALANCED = 3.0
+# With fewer samples than this, a class's sensitivity could be almost anything.
+FEWEST_TO_ASSESS = 5
+
+
+@dataclass(frozen=True)
+class Verdict:
+    finding: Literal["signal", "weak signal", "inconclusive", "no signal", "not independent"]
+    headline: str
+    detail: str
+    cautions: list[str]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def interval(ends: tuple[float, float]) -> str:
+    return f"95% interval {ends[0]:.1%} to {ends[1]:.1%}"
+
+
+def judge(
+    measures: Measures,
+    estimator: Any,
+    *,
+    p_value: float | None = None,
+    samples: str = "held-out samples",
+) -> Verdict:
+    """Claim success only if there is a signal and the whole interval is under the baseline.
+
+    A model that was asked to treat its classes equally is judged by its balanced error.
+    """
+    n_covariates = len(covariate_features(estimator))
+    n_selected = len(np.setdiff1d(estimator.get_support(indices=True), covariate_features(estimator)))
+    balanced = getattr(estimator, "balanced", False)
+    counts, classes = np.asarray(measures.class_counts), np.asarray(measures.classes)
+    sizes, chance = counts[counts > 0], measures.balanced_baseline_error
+    plain = (
+        f"Of {samples}, {measures.error:.1%} are misclassified ({interval(measures.error_interval)}), "
+        f"against {measures.baseline_error:.1%} for always answering the largest class."
+    )
+    even = (
+        f"With each class counted equally, the error is {measures.balanced_error:.1%} "
+        f"({interval(measures.balanced_error_interval)}), against {chance:.1%} by chance."
+    )
+    if balanced:
+        error, high, baseline = measures.balanced_error, measures.balanced_error_interval[1], chance
+    else:
+        error, high, baseline = measures.error, measures.error_interval[1], measures.baseline_error
+    detail = f"{plain} {even}" if balanced else plain
+    if p_value is not None:
+        detail += f" The permutation test gives p = {p_value:.2g}."
+
+    cautions = []
+    if not balanced and sizes.max() >= UNBALANCED * sizes.min():
+        cautions.append(
+            f"The classes are unbalanced ({sizes.max():,} samples against {sizes.min():,}). {even}"
+        )
+    if small := classes[(counts > 0) & (counts < FEWEST_TO_ASSESS)].tolist():
+        cautions.append(
+            f"Classes too small to assess, with under {FEWEST_TO_ASSESS} samples: {listing(small)}."
+        )
+    known = np.arange(len(classes)) < len(estimator.classes_)
+    missed = classes[known & (counts >= FEWEST_TO_ASSESS) & (np.asarray(measures.sensitivity) < 0.5)].tolist()
+
+    size = counted(n_selected, "feature") + f" and {counted(n_covariates, 'covariate')}" * bool(n_covariates)
+    if n_selected == 0 and n_covariates:
+        headline = "No signal beyond the covariates: no feature was selected"
+        return Verdict("no signal", headline, f"The model has only the covariates. {detail}", cautions)
+    if n_selected == 0:
+        empty = "The model is empty, and gives every sample the same answer."
+        if high < baseline:
+            cautions.append("The error is that of the folds' models, some of which did select features.")
+        return Verdict("no signal", "No signal: no feature was selected", f"{empty} {detail}", cautions)
+    if len(sizes) == 1:
+        headline = "Inconclusive: one class alone cannot show that the model tells classes apart"
+        return Verdict("inconclusive", headline, detail, cautions)
+    if high < baseline and measures.has_signal:
+        if missed:
+            cautions.append(f"Classes that are missed more often than found: {listing(missed)}.")
+        if n_covariates:
+            cautions.append("The covariates share the credit; the features alone may do less well.")
+        kind = "balanced error" if balanced else "error"
+        headline = f"A model of {size} beats the baseline: {error:.1%} {kind} against {baseline:.1%}"
+        return Verdict("signal", headline, detail, cautions)
+    if measures.has_signal:
+        if not balanced and sizes.max() >= UNBALANCED * sizes.min():
+            cautions.append("Fitting with --balanced gives the small classes as much weight as the large.")
+        headline = f"Better than chance, but the model of {size} does not clearly beat the baseline"
+        return Verdict("weak signal", headline, detail, cautions)
+    if round(error - baseline, 9) >= 0:
+        headline = f"No signal: the model of {size} does no better than the baseline"
+        return Verdict("no signal", headline, f"{detail} Do not take its features as findings.", cautions)
+    headline = f"Inconclusive: the model of {size} is not clearly better than the baseline"
+    return Verdict("inconclusive", headline, f"{detail} Its features may be chance findings.", cautions)
