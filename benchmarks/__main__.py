@@ -4,9 +4,9 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import honesty, paths
+from benchmarks import accuracy, honesty, paths
 
-BENCHMARKS = {"honesty": honesty, "paths": paths}
+BENCHMARKS = {"accuracy": accuracy, "honesty": honesty, "paths": paths}
 
 
 def main() -> None:

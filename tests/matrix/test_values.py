@@ -36,7 +36,7 @@ def test_column_constant_within_a_training_fold(convert):
     assert not model.get_support()[10:30].any()
     tuned = ws.SparseLDACV(alphas=10).fit(convert(X), y)
     assert np.isfinite(tuned.predict_proba(convert(X))).all()
-    assert all(np.isfinite(values).all() for values in tuned.cv_results_.values())
+    assert all(np.isfinite(values).all() for name, values in tuned.cv_results_.items() if name != "normalize")
 
 
 def test_every_column_constant():

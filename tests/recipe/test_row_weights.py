@@ -84,6 +84,7 @@ def test_tuning_weights_equal_repeats(data):
     weighted = ws.SparseLDACV(cv=PredefinedSplit(folds), screen=5, alphas=8).fit(X, y, sample_weight=weights)
     repeated = ws.SparseLDACV(cv=PredefinedSplit(folds[rows]), screen=5, alphas=8).fit(take(X, rows), y[rows])
     assert weighted.alpha_ == pytest.approx(repeated.alpha_)
+    assert weighted.cv_results_["normalize"].tolist() == repeated.cv_results_.pop("normalize").tolist()
     for name, values in repeated.cv_results_.items():
         assert_allclose(weighted.cv_results_[name], values, atol=1e-3, err_msg=name)
     assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-3)

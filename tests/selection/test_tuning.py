@@ -19,7 +19,7 @@ def test_finds_planted_markers_and_refits_on_all_rows():
     assert model.score(*planted(600, 1000, seed=1)) > 0.93
     assert model.gap_ <= 1e-8
     assert len({len(values) for values in model.cv_results_.values()}) == 1
-    refit = ws.SparseLDA(alpha=model.alpha_).fit(X, y)
+    refit = ws.SparseLDA(alpha=model.alpha_, ridge=model.ridge_).fit(X, y)
     assert_array_equal(model.get_support(), refit.get_support())
     assert_allclose(model.transform(X), refit.transform(X), atol=1e-3)
 
@@ -105,7 +105,10 @@ def test_a_fold_learns_nothing_from_its_held_out_rows():
     other = X.copy()
     other[60:, 100:] += 50 * y[60:, None]  # These would fill the screen, if it saw them.
     first, second = (ws.SparseLDACV(cv=split, screen=20, alphas=10).fit(data, y) for data in (X, other))
-    assert_array_equal(first.cv_results_["n_features"], second.cv_results_["n_features"])
+    for ridge in np.unique(first.cv_results_["ridge"]):  # the losses decide only where a path ends
+        a, b = (m.cv_results_["n_features"][m.cv_results_["ridge"] == ridge] for m in (first, second))
+        assert min(len(a), len(b)) >= 3
+        assert_array_equal(a[: len(b)], b[: len(a)])
 
 
 def test_groups_on_both_sides_of_a_split_are_refused():

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from widesift._threads import threads
 from widesift._types import Array, Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, feature_names, remember_features
-from widesift.matrix import Table, as_table
+from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
 from widesift.recipe.coding import Coding, Levels
@@ -42,7 +42,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             self.fit_ = self.fit_rows(table, labels, groups)
             model = self.fit_.model
             self.reference_ = Reference.learn(table, labels.rows, model.normalizer, model.coding.inputs)
-        self.metadata_ = {}
+        self.metadata_ = dict(table.metadata)
         remember_features(self, table)
         labels.warn_of_rare_classes()
         return self
@@ -56,6 +56,18 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     @property
     def classes_(self) -> Array:
         return self.model_.classes
+
+    @property
+    def alpha_(self) -> float:
+        return self.model_.alpha
+
+    @property
+    def ridge_(self) -> float:
+        return self.model_.ridge
+
+    @property
+    def refit_(self) -> bool:
+        return self.model_.refit
 
     @property
     def gap_(self) -> float:
@@ -72,7 +84,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     @property
     def coef_(self) -> Floats:
         model = self.model_
-        return self._over_all_columns(_contrast(model.scalings @ model.centroids.T)).T
+        return self._over_all_columns(_contrast(model.scalings @ model.slopes)).T
 
     @property
     def intercept_(self) -> Floats:
@@ -148,6 +160,18 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """Class probabilities (n, K), in the order of `classes_`."""
         model = self.model_
         return model.probabilities(model.scores(self._variates(X)))
+
+    def novelty(self, X: Any) -> Floats:
+        """Each sample's distance from the nearest class. Above 1, it is further than 97.5% of held-out samples.
+
+        It is NaN for a model that had no folds to learn that scale from, or that has no features.
+        """
+        model, table = self.model_, as_table(X)
+        check_names(self, table)
+        check_width(self, table.shape[1])
+        with threads(self.n_jobs):
+            coded = model.coding.apply(model.inputs(table))
+            return model.distances(coded, Rows.everything(len(table))) / model.radius
 
     def _variates(self, X: Any) -> Floats:
         model = self.model_

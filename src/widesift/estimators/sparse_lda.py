@@ -1,9 +1,11 @@
 """Sparse discriminant analysis at a given penalty, and with the penalty tuned."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from widesift._types import Array
 from widesift.estimators.classifier import Discriminant
@@ -11,6 +13,7 @@ from widesift.matrix import Table
 from widesift.recipe.arguments import (
     check_choice,
     check_count,
+    check_flag,
     check_number,
     read_penalty_weights,
     read_priors,
@@ -18,34 +21,83 @@ from widesift.recipe.arguments import (
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import DEFAULT_SHARPNESS, build_model
 from widesift.recipe.normalization import METHODS, applicable_methods
+from widesift.recipe.trace import Panel, Trace
 from widesift.recipe.training import Preparation, Recipe, Screen
-from widesift.scoring.path import Path
 from widesift.selection.folds import make_folds, random_generator
-from widesift.selection.tuning import Fit, Search, tune
+from widesift.selection.tuning import RIDGES, Fit, Search, tune
 
 # At a gap of 1e-6, a feature on the very edge of selection can still come out either way.
 FINAL_TOL = 1e-8
+# alpha="auto" as a fraction of α_max: a middling penalty, and how far down a panel may look for its features.
+USUAL_FRACTION, PANEL_FRACTION = 0.1, 1e-3
 
 
 class SparseLDA(Discriminant):
-    """Linear discriminant analysis on a few features, at a fixed penalty."""
+    """Linear discriminant analysis on a few features, at a fixed penalty.
+
+    With X centred and Y the optimal scores of the classes, it minimises
+
+        ‖Y - XB‖² / 2n + alpha (Σ_j w_j ‖B_j‖ + (ridge / 2) ‖B‖²)
+
+    and classifies by classical LDA on XB.
+
+    Parameters
+    ----------
+    alpha : float or "auto"
+        "auto" is a tenth of the smallest alpha that selects nothing, or with `max_features`, the alpha
+        that fills the panel.
+    max_features : int, optional
+        Stop the path before it has more features than this, beside the covariates.
+    ridge : float
+    refit : bool
+        Whether to fit the selected features again without shrinkage.
+    normalize : "none", "log" or "library"
+        log(1 + x), or the same after scaling each sample to a common total.
+    priors : "uniform", sequence or mapping, optional
+        By default, the classes' shares of the samples.
+    covariates : names, positions or a mask, optional
+        Features that are always kept, and never penalised or normalised.
+    penalty_weights : array-like of shape (p,), optional
+        The w_j.
+    standardize : bool
+        Whether the penalty applies to columns scaled to unit variance.
+    tol : float
+        The largest duality gap, as a fraction of the objective at B = 0.
+    n_jobs : int, optional
+        Threads; by default, every core.
+
+    Attributes
+    ----------
+    selected_ : DataFrame
+        The selected columns, strongest first, with their weight, the class that they mark and their twins.
+    coef_, intercept_ : ndarray
+        `decision_function` is `X @ coef_.T + intercept_`, on X normalised, coded and imputed.
+    scalings_ : ndarray of shape (coded columns, K - 1)
+    alpha_, gap_, classes_
+    """
 
     def __init__(
         self,
-        alpha: float = 0.1,
+        alpha: float | str = "auto",
         *,
+        max_features: int | None = None,
         ridge: float = 0.0,
+        refit: bool = False,
         normalize: str | None = "none",
         priors: Any = None,
+        covariates: Any = None,
         penalty_weights: Any = None,
         standardize: bool = True,
         tol: float = 1e-6,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
+        self.max_features = max_features
         self.ridge = ridge
+        self.refit = refit
         self.normalize = normalize
         self.priors = priors
+        self.covariates = covariates
         self.penalty_weights = penalty_weights
         self.standardize = standardize
         self.tol = tol
@@ -56,30 +108,79 @@ class SparseLDA(Discriminant):
         return self._fit(X, y, None, sample_weight)
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
-        alpha, ridge = check_number("alpha", self.alpha), check_number("ridge", self.ridge)
-        tol, priors = check_number("tol", self.tol, positive=True), read_priors(self.priors, labels.classes)
-        recipe = Recipe(read_penalty_weights(self.penalty_weights, table), self.standardize)
-        preparation = Preparation(table, labels.codes, [labels.rows], recipe)
+        ridge, tol = check_number("ridge", self.ridge), check_number("tol", self.tol, positive=True)
+        panel, priors = _panel(self), read_priors(self.priors, labels.classes)
+        preparation = Preparation(table, labels.codes, [labels.rows], _recipe(self, table, None))
         normalize = check_choice("normalize", self.normalize or "none", METHODS)
         (training,) = preparation.trainings(
             *applicable_methods(normalize, table, labels.rows, preparation.measured)
         )
-        solution = Path(training.problem, ridge, tol, aim=FINAL_TOL).solve(np.array([alpha]))
-        return Fit(build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS))
+        if isinstance(self.alpha, str):
+            check_choice("alpha", self.alpha, ("auto",))
+            alpha = training.problem.alpha_max * (
+                USUAL_FRACTION if panel.max_features is None else PANEL_FRACTION
+            )
+        else:
+            alpha = check_number("alpha", self.alpha)
+        solution = Trace(training, ridge, panel, tol, aim=FINAL_TOL).solve(np.array([alpha]))
+        model = build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS)
+        return Fit(replace(model, refit=panel.refit))
 
 
 class SparseLDACV(Discriminant):
-    """Sparse discriminant analysis that screens, tunes and calibrates itself by cross-validation."""
+    """`SparseLDA` that screens, tunes and calibrates itself by cross-validation, and refits on all the data.
+
+    Each fold learns its own normalisation, screen, coding, imputation and scales. The losses in
+    `cv_results_` chose the model, so they flatter it; `assess` gives an honest error.
+
+    Parameters
+    ----------
+    cv : int, splitter or list of splits
+        A number gives stratified folds, which respect `groups`.
+    screen : "auto", int or None
+        How many features the chi-square screen passes on. "auto" is 10n, but from 3,000 to 10,000.
+    select : "compact" or "best"
+        The smallest model that is about as good as the best, or the most accurate.
+    ridge : "auto", float or sequence
+        The ridges to try.
+    alphas, eps : int, float
+        At most this many alphas, down to `eps` times the largest. A path ends once its losses have turned.
+    normalize : "none", "log", "library" or "auto"
+        "auto" lets the folds choose, if the data could be counts or raw intensities.
+    balanced : bool
+        Whether every class counts equally in the losses, and, unless `priors` are given, in the rule.
+    random_state : int, generator or None
+        Seeds the folds.
+    max_features, refit, priors, covariates, penalty_weights, standardize, tol, n_jobs
+        As in `SparseLDA`.
+
+    Attributes
+    ----------
+    alpha_, ridge_, normalize_
+        What was chosen.
+    cv_results_ : dict of ndarray
+        One entry for each candidate; `best_index_` is the chosen one.
+    panel_results_ : DataFrame
+        The least error against the number of features.
+    screen_ : Screen or None
+        The `scores` of all the features, and those `kept`. `gap_` is that of the screened problem.
+    """
 
     def __init__(
         self,
         cv: Any = 5,
         *,
         screen: int | str | None = "auto",
-        alphas: int = 20,
-        eps: float = 0.01,
+        select: str = "compact",
+        max_features: int | None = None,
+        ridge: Any = "auto",
+        refit: bool = False,
+        alphas: int = 25,
+        eps: float = 1e-3,
         normalize: str | None = "none",
         priors: Any = None,
+        balanced: bool = False,
+        covariates: Any = None,
         penalty_weights: Any = None,
         standardize: bool = True,
         tol: float = FINAL_TOL,
@@ -88,10 +189,16 @@ class SparseLDACV(Discriminant):
     ) -> None:
         self.cv = cv
         self.screen = screen
+        self.select = select
+        self.max_features = max_features
+        self.ridge = ridge
+        self.refit = refit
         self.alphas = alphas
         self.eps = eps
         self.normalize = normalize
         self.priors = priors
+        self.balanced = balanced
+        self.covariates = covariates
         self.penalty_weights = penalty_weights
         self.standardize = standardize
         self.tol = tol
@@ -110,25 +217,53 @@ class SparseLDACV(Discriminant):
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
         if self.screen not in ("auto", None):
             check_count("screen", self.screen, alternatives="'auto', None or ")
-        recipe = Recipe(read_penalty_weights(self.penalty_weights, table), self.standardize, self.screen)
-        eps = check_number("eps", self.eps, positive=True, below=1)
+        select, eps = (
+            check_choice("select", self.select, tuple(RIDGES)),
+            check_number("eps", self.eps, positive=True, below=1),
+        )
+        automatic = isinstance(self.ridge, str) and self.ridge == "auto"
+        ridges = RIDGES[select] if automatic else np.atleast_1d(self.ridge).tolist() or [self.ridge]
+        priors = read_priors(self.priors, labels.classes)
+        shares = read_priors("uniform", labels.classes) if check_flag("balanced", self.balanced) else priors
         search = Search(
             fractions=eps ** np.linspace(0, 1, check_count("alphas", self.alphas, least=2)),
+            ridges=list(dict.fromkeys(check_number("ridge", ridge) for ridge in ridges)),
+            compact=select == "compact",
+            panel=_panel(self),
             normalize=check_choice("normalize", self.normalize or "none", (*METHODS, "auto")),
-            priors=read_priors(self.priors, labels.classes),
+            priors=shares if priors is None else priors,
+            loss_shares=shares,
             tol=check_number("tol", self.tol, positive=True),
         )
         folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
-        return tune(table, labels, folds, recipe, search)
-
-    @property
-    def alpha_(self) -> float:
-        return self.model_.alpha
+        return tune(table, labels, folds, _recipe(self, table, self.screen), search)
 
     @property
     def screen_(self) -> Screen | None:
         return self.fit_.screen
 
     @property
-    def cv_results_(self) -> dict[str, Array] | None:
-        return self.fit_.results
+    def cv_results_(self) -> dict[str, Array]:
+        return self.fit_.results or {}
+
+    @property
+    def best_index_(self) -> int:
+        return self.fit_.best_index
+
+    @property
+    def panel_results_(self) -> pd.DataFrame:
+        results = pd.DataFrame(self.cv_results_)
+        results = results[results["normalize"] == self.normalize_].sort_values(["n_features", "error"])
+        results = results[results["error"] <= results["error"].cummin()].drop_duplicates("n_features")
+        return results[["n_features", "error", "error_se"]].reset_index(drop=True)
+
+
+def _panel(estimator: SparseLDA | SparseLDACV) -> Panel:
+    most = estimator.max_features
+    most = None if most is None else check_count("max_features", most, alternatives="None or ")
+    return Panel(most, check_flag("refit", estimator.refit))
+
+
+def _recipe(estimator: SparseLDA | SparseLDACV, table: Table, screen: int | str | None) -> Recipe:
+    weights = read_penalty_weights(estimator.penalty_weights, table, estimator.covariates)
+    return Recipe(weights, check_flag("standardize", estimator.standardize), screen)

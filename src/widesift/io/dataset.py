@@ -1,7 +1,7 @@
 """What `ws.read` returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ class Dataset:
     @property
     def table(self) -> Table:
         """X with its feature names, which a sparse matrix cannot carry. Every estimator takes it."""
-        return as_table(self.X, self.feature_names)
+        return replace(as_table(self.X, self.feature_names), metadata=self.metadata)
 
     def readable(self, features: Iterable[str]) -> list[str]:
         """Return the symbol of each of those features, or its name where it has none."""

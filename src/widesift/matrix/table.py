@@ -1,7 +1,7 @@
 """From what users hold (arrays, sparse matrices, data frames) to a matrix with names and levels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class Table:
     matrix: Matrix
     names: Array | None = None
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # what a reader wants a model to remember
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,7 +79,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         return table
     if len(names) != table.shape[1]:
         raise ValueError(f"{len(names)} names were given for {table.shape[1]} features")
-    return Table(table.matrix, np.asarray(names, dtype=object), table.levels)
+    return replace(table, names=np.asarray(names, dtype=object))
 
 
 def table_columns(X: Any, features: Index) -> tuple[Table, int]:

@@ -26,6 +26,12 @@ def check_count(name: str, value: Any, least: int = 1, alternatives: str = "") -
     return int(value)
 
 
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
     if not (value is None or isinstance(value, str)) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
@@ -53,13 +59,14 @@ def find_features(name: str, wanted: Any, table: Table) -> Index:
     return np.array([position[item] for item in items.tolist()], dtype=np.intp)
 
 
-def read_penalty_weights(penalty_weights: Any, table: Table) -> Floats:
+def read_penalty_weights(penalty_weights: Any, table: Table, covariates: Any = None) -> Floats:
+    """A weight for each feature, which is zero for the covariates."""
     p = table.shape[1]
-    if penalty_weights is None:
-        return np.ones(p)
-    weights = np.array(penalty_weights, dtype=np.float64)
+    weights = np.ones(p) if penalty_weights is None else np.array(penalty_weights, dtype=np.float64)
     if weights.shape != (p,) or not (weights >= 0).all():
         raise ValueError(f"penalty_weights must be {p} numbers, one for each feature, none negative or NaN")
+    if covariates is not None:
+        weights[find_features("covariates", covariates, table)] = 0.0
     return weights
 
 

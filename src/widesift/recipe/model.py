@@ -1,12 +1,13 @@
 """A fitted classifier: everything that prediction needs, frozen."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from widesift._threads import parallel_map
 from widesift._types import Array, Floats, Index
-from widesift.matrix import Rows, Table
+from widesift.matrix import Matrix, Rows, Table
+from widesift.matrix.base import BLOCK_CELLS, spans
 from widesift.recipe.coding import Coding
 from widesift.recipe.normalization import Normalizer
 from widesift.recipe.training import Training
@@ -16,6 +17,8 @@ from widesift.scoring.rule import axis_signs, fit_rules, intercepts, probabiliti
 # The exponent of the probability link where no folds are there to learn it: near the median of those
 # learnt on real data.
 DEFAULT_SHARPNESS = 1.5
+# In distances, at least this share of a column's variance counts as within classes.
+LEAST_WITHIN = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,31 +32,31 @@ class Model:
     sd: Floats
     weight: Floats  # the norm of each column's row of B, in standard units
     class_means: Floats  # (K, columns), in standard units
+    within: Floats  # the within-class standard deviation, in standard units
     scalings: Floats  # (columns, K - 1)
     centroids: Floats  # (K, K - 1)
+    slopes: Floats  # (K - 1, K): the scores of the classes are variates @ slopes + offsets
+    offsets: Floats
     priors: Floats
     twins: Index  # rows of (selected column, a feature that is its twin)
     sharpness: float
     alpha: float
     ridge: float
     gap: float
-
-    @cached_property
-    def offsets(self) -> Floats:
-        with np.errstate(divide="ignore"):
-            return intercepts(self.centroids, np.log(self.priors))
+    refit: bool = False
+    radius: float = np.nan  # the `distances` of all but a few held-out samples are within this
+    restacked: bool = False  # whether `slopes` and `offsets` were learnt out of fold
 
     def check(self, n_features: int) -> None:
         """Raise unless the arrays fit together, as they might not in a damaged file."""
         size, K = len(self.coding), len(self.classes)
         shapes = [
-            array.shape
-            for array in (self.coding.level, self.mean, self.scalings, self.centroids, self.priors)
+            array.shape for array in (self.coding.level, self.mean, self.scalings, self.slopes, self.offsets)
         ]
-        if shapes != [(size,), (size,), (size, K - 1), (K, K - 1), (K,)]:
+        if shapes != [(size,), (size,), (size, K - 1), (K - 1, K), (K,)]:
             raise ValueError("its arrays have the wrong shapes")
         finite = all(
-            np.isfinite(array).all() for array in (self.mean, self.scalings, self.centroids, self.priors)
+            np.isfinite(array).all() for array in (self.mean, self.scalings, self.slopes, self.priors)
         )
         if not finite or not ((self.coding.features >= 0) & (self.coding.features < n_features)).all():
             raise ValueError("its arrays have impossible values")
@@ -68,7 +71,26 @@ class Model:
         return self.coding.apply(inputs).times(rows or Rows.everything(len(inputs)), self.mean, self.scalings)
 
     def scores(self, variates: Floats) -> Floats:
-        return np.asarray(variates @ self.centroids.T + self.offsets)
+        return np.asarray(variates @ self.slopes + self.offsets)
+
+    def distances(self, coded: Matrix, rows: Rows) -> Floats:
+        """How far each sample is from the nearest class: the root mean square over the selected columns.
+
+        The unit is the within-class standard deviation. The axes would not do: they are chosen to ignore
+        everything that does not separate the known classes.
+        """
+        if len(self.coding) == 0:
+            return np.zeros(len(rows))
+        means = self.class_means[self.priors > 0] / self.within
+
+        def nearest(span: slice) -> Floats:
+            Z = coded.centred(rows.index[span], self.mean) / (self.sd * self.within)
+            squares = ((means**2).sum(axis=1) - 2 * Z @ means.T).min(axis=1) + np.einsum("ij,ij->i", Z, Z)
+            return np.asarray(np.sqrt(np.maximum(squares, 0.0) / len(self.coding)))
+
+        return np.concatenate(
+            parallel_map(nearest, spans(len(rows), max(64, 8 * BLOCK_CELLS // len(self.coding))))
+        )
 
     def probabilities(self, scores: Floats) -> Floats:
         if len(self.coding) == 0:
@@ -118,8 +140,13 @@ def build_model(
         sd=moments.sd,
         weight=np.linalg.norm(solution.coefs[0], axis=1) * spread,
         class_means=class_means,
+        within=np.sqrt(
+            np.maximum(1 - problem.counts @ class_means[problem.present] ** 2 / problem.n, LEAST_WITHIN)
+        ),
         scalings=rules.scalings[0] @ axes,
         centroids=rules.centroids[0] @ axes,
+        slopes=(rules.centroids[0] @ axes).T.copy(),
+        offsets=intercepts(rules.centroids[0], rules.log_priors),
         priors=np.exp(rules.log_priors),
         twins=np.array(pairs, dtype=np.intp).reshape(-1, 2),
         sharpness=sharpness,

@@ -118,6 +118,7 @@ class Path:
             done += len(shifts)
 
     def _solve_batch(self, shifts: list[float]) -> Certificate:
+        self.points = self.points.copy()  # a shallow copy of the path must stay where it was
         self._choose_pool(self._forecast(shifts[-1]))
         for shift in shifts:
             self.points.append(self._step(self.points[-2], self.points[-1], shift))

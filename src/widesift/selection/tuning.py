@@ -1,33 +1,42 @@
-"""Choose alpha by cross-validation, and refit on all the rows."""
+"""Choose the normalisation, ridge and alpha by cross-validation, refit on all the rows, and calibrate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from widesift._threads import parallel_map
 from widesift._types import Array, Floats
-from widesift.matrix import Table
+from widesift.matrix import Rows, Table
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import Model, build_model
 from widesift.recipe.normalization import applicable_methods
+from widesift.recipe.trace import Panel, Trace
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
-from widesift.scoring.path import Path
-from widesift.scoring.rule import fit_rules, intercepts
-from widesift.selection.calibration import calibrate
+from widesift.scoring.problem import Solutions
+from widesift.selection.candidates import Candidate, HeldOut, explore, project
 from widesift.selection.folds import Fold
+from widesift.selection.restacking import restack
 
-# Held-out losses do not feel a gap this small.
-TUNING_TOL = 1e-5
-# Losses this close are a tie, which goes to the more normalised data.
+# The ridges that each way of selecting tries. A larger one is more accurate and keeps more features.
+RIDGES = {"compact": (0.0, 5.0), "best": (1.0, 5.0, 30.0)}
+# What a compact model pays for e times the features, over √n: a fraction of the noise in the losses.
+SIZE_CHARGE = 0.2
+# Criteria this close are a tie, which goes to the more normalised data.
 NEAR_TIE = 0.02
+# A sample is far when it is further from every class than this share of held-out samples.
+USUAL_SHARE = 0.975
 
 
 @dataclass(frozen=True)
 class Search:
-    fractions: Floats  # of each fold's own α_max, so that no fold learns its grid from held-out rows
+    fractions: Floats  # of α_max, from 1 down
+    ridges: Sequence[float]
+    compact: bool
+    panel: Panel
     normalize: str
     priors: Floats | None
+    loss_shares: Floats | None  # what each class counts for in the losses, if not its share of the samples
     tol: float
 
 
@@ -36,46 +45,107 @@ class Fit:
     model: Model
     screen: Screen | None = None
     results: dict[str, Array] | None = None
+    best_index: int = 0
 
 
 def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, search: Search) -> Fit:
     preparation = Preparation(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
-    methods = applicable_methods(search.normalize, table, labels.rows, preparation.measured)
-    fits = [_tune(preparation.trainings(method), labels, folds, search) for method in methods]
-    least = min(loss for loss, _ in fits)
-    return next(fit for loss, fit in fits if loss <= least + NEAR_TIE)
+    held = _held_out(labels, folds, search)
+    charge = SIZE_CHARGE / np.sqrt(labels.rows.total) if search.compact else 0.0
+    candidates: list[Candidate] = []
+    alphas: list[float] = []
 
+    def search_path(prepared: list[Training], ridge: float, beat: float) -> Candidate:
+        # Every ridge starts from the same empty model.
+        fractions = search.fractions[ridge != search.ridges[0] :]
+        found = explore(prepared[1:], held, fractions, ridge, search.panel, charge, beat)
+        candidates.extend(found)
+        alphas.extend(candidate.fraction * prepared[0].problem.alpha_max for candidate in found)
+        return min(found, key=lambda candidate: candidate.criterion)
 
-def _tune(
-    prepared: list[Training], labels: Labels, folds: Sequence[Fold], search: Search
-) -> tuple[float, Fit]:
-    whole, *trainings = prepared
-
-    def held_out(job: tuple[Fold, Training]) -> tuple[Floats, Floats]:
-        fold, training = job
-        problem = training.problem
-        solutions = Path(problem, 0.0, TUNING_TOL).solve(search.fractions * problem.alpha_max)
-        rules = fit_rules(problem, solutions, len(labels.classes), search.priors)
-        slopes = (rules.scalings @ rules.centroids.transpose(0, 2, 1)).transpose(1, 0, 2)
-        design, columns = problem.design, solutions.columns
-        stacked = slopes.reshape(len(columns), slopes.shape[1] * slopes.shape[2])
-        scores = design.matrix.take(columns).times(fold.test, design.moments.mean[columns], stacked)
-        scores = scores.reshape(len(fold.test), *slopes.shape[1:]) + intercepts(
-            rules.centroids, rules.log_priors
+    # The first ridge decides the normalisation, so that the others need only one.
+    leaders: list[tuple[Candidate, list[Training]]] = []
+    for method in applicable_methods(search.normalize, table, labels.rows, preparation.measured):
+        prepared = preparation.trainings(method)
+        leaders.append((search_path(prepared, search.ridges[0], np.inf), prepared))
+        least = min(candidate.criterion for candidate, _ in leaders)
+        leaders = [leader for leader in leaders if leader[0].criterion <= least + NEAR_TIE]
+    best, prepared = leaders[0]
+    for ridge in search.ridges[1:]:
+        best = min(
+            best, search_path(prepared, ridge, best.criterion), key=lambda candidate: candidate.criterion
         )
-        features = training.coding.features[columns]
-        sizes = [len(np.unique(features[used])) for used in solutions.selected]
-        return scores.transpose(1, 0, 2), np.array(sizes)
 
-    scores, sizes = zip(*parallel_map(held_out, zip(folds, trainings, strict=True)), strict=True)
-    truth = np.concatenate([labels.codes[fold.test.index] for fold in folds])
-    weights = np.concatenate([fold.test.kept for fold in folds])
-    n_features = np.mean(sizes, axis=0)
-    losses = calibrate(np.concatenate(scores, axis=1), truth, weights, n_features == 0)
-    best = int(np.round(losses.error + losses.brier, 9).argmin())
-    alphas = search.fractions * whole.problem.alpha_max
-    solution = Path(whole.problem, 0.0, search.tol).solve(alphas[best : best + 1])
-    model = build_model(whole, solution, labels.classes, search.priors, 0.0, float(losses.sharpness[best]))
-    return (losses.error + losses.brier)[best], Fit(
-        model, whole.screen, {"alpha": alphas, "n_features": n_features, **vars(losses)}
+    whole = prepared[0]
+    solution = Trace(whole, best.ridge, search.panel, search.tol).solve(
+        np.array([best.fraction * whole.problem.alpha_max])
+    )
+    model = build_model(whole, solution, labels.classes, search.priors, best.ridge, best.sharpness)
+    model = replace(model, refit=search.panel.refit)
+    if len(model.coding):
+        model = _calibrate(model, solution, prepared, best, held, search)
+    names = "normalize", "ridge", "n_features", "error", "brier", "log_loss", "sharpness", "criterion"
+    results = {name: np.array([getattr(candidate, name) for candidate in candidates]) for name in names}
+    results["alpha"], results["refit"] = np.array(alphas), np.full(len(alphas), search.panel.refit)
+    effective_size = (
+        held.weights.sum() ** 2 / (held.weights**2 / np.concatenate([rows.kept for rows in held.folds])).sum()
+    )
+    results["error_se"] = np.sqrt(np.maximum(results["error"] * (1 - results["error"]), 0.0) / effective_size)
+    return Fit(
+        model, whole.screen, results, next(i for i, candidate in enumerate(candidates) if candidate is best)
+    )
+
+
+def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
+    tests = [fold.test for fold in folds]
+    truth = np.concatenate([labels.codes[rows.index] for rows in tests])
+    weights = np.concatenate([rows.kept for rows in tests])
+    if search.loss_shares is not None:
+        adjusted = weights * search.loss_shares[truth] / np.bincount(truth, weights)[truth]
+        weights = adjusted * (weights.sum() / adjusted.sum())
+    return HeldOut(tests, truth, weights, len(labels.classes), search.priors)
+
+
+def _calibrate(
+    model: Model,
+    solution: Solutions,
+    prepared: list[Training],
+    best: Candidate,
+    held: HeldOut,
+    search: Search,
+) -> Model:
+    """Learn from the chosen candidate's held-out samples how far is far, and a better last step if there is one."""
+
+    def to_indicators(training: Training, solution: Solutions) -> Floats:
+        """The coefficients, in X's units, of the fitted class indicators."""
+        problem = training.problem
+        coefs = np.zeros((len(solution.columns), held.n_classes))
+        coefs[:, problem.present] = solution.coefs[0] @ problem.scores.T * (problem.counts / problem.n)
+        return np.asarray(coefs * problem.design.gain[solution.columns, None])
+
+    def one(job: tuple[Training, Solutions, Rows]) -> tuple[Floats, Floats]:
+        training, solutions, rows = job
+        own = solutions.take(slice(best.position, best.position + 1))
+        fitted = build_model(training, own, model.classes, search.priors, best.ridge, best.sharpness)
+        indicators = project(training.problem, own.columns, to_indicators(training, own)[None], rows)[0]
+        return fitted.distances(training.problem.design.matrix.take(own.columns), rows), indicators
+
+    parts = parallel_map(one, zip(prepared[1:], best.solutions, held.folds, strict=True))
+    distances, indicators = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    sample_weights = np.concatenate([rows.kept for rows in held.folds])
+    radius = np.quantile(distances, USUAL_SHARE, weights=sample_weights, method="inverted_cdf")
+    model = replace(model, radius=float(max(radius, 1e-6)))
+
+    # The losses weigh the classes, and the logistic model takes those weights for its priors.
+    if search.priors is not None and not np.array_equal(search.priors, search.loss_shares):  # type: ignore[arg-type]
+        return model
+    owners = np.repeat(np.arange(len(held.folds)), [len(rows) for rows in held.folds])
+    stack = restack(indicators, held.truth, held.weights, owners)
+    if stack is None or stack.loss >= best.error + best.brier:
+        return model
+    units = model.sd[:, None]
+    from_axes = np.linalg.lstsq(model.scalings * units, to_indicators(prepared[0], solution) * units)[0]
+    offsets = np.where(model.priors > 0, stack.offsets, -np.inf)
+    return replace(
+        model, slopes=from_axes @ stack.slopes, offsets=offsets, sharpness=stack.sharpness, restacked=True
     )
