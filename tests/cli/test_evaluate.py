@@ -66,6 +66,7 @@ def test_row_numbers_are_not_identities(tmp_path):
 def test_a_cohort_of_one_class_claims_little(model, tmp_path):
     result = evaluate(model, study(["a"], 1, n=12, shift=3, prefix="new"), tmp_path)
     assert (result["verdict"], result["auc"]) == ("inconclusive", None)
+    assert evaluate(model, study(["a", "z"], 1, shift=3, prefix="new"), tmp_path)["verdict"] == "inconclusive"
 
 
 def test_a_cohort_with_other_names_for_all_its_classes_is_refused(model, tmp_path, capsys):
@@ -73,3 +74,14 @@ def test_a_cohort_with_other_names_for_all_its_classes_is_refused(model, tmp_pat
         evaluate(model, study(["x", "y", "z"], 1, shift=3), tmp_path)
     assert "none of the model's classes" in capsys.readouterr().err
     assert not (tmp_path / "report.html").exists()
+
+
+@pytest.mark.parametrize("alpha", [0.2, 5.0])
+def test_a_model_saved_from_python_with_numeric_classes(tmp_path, alpha):
+    old, new = study([1.0, 2.0], 0), study([1, 2], 1)
+    fitted = ws.SparseLDA(alpha=alpha).fit(old.iloc[:, :30], old["label"].astype(float))
+    ws.save(fitted, tmp_path / "model.npz")
+    result = evaluate(tmp_path, new, tmp_path)
+    assert result["error"] == pytest.approx(1 - fitted.score(new.iloc[:, :30], new["label"].astype(float)))
+    assert result["verdict"] == ("signal" if alpha < 1 else "no signal")
+    assert set(pd.read_csv(tmp_path / "predictions.csv", keep_default_na=False)["novelty"]) == {""}

@@ -110,9 +110,8 @@ def test_a_vcf_with_swapped_alleles_gets_the_same_answer():
 def test_a_model_that_records_no_alleles_refuses_genotypes():
     data = ws.read("cohort.vcf", "populations.txt", "population")
     model = ws.SparseLDA().fit(data.X.copy(), data.y)
-    with pytest.raises(ValueError, match=r"records no alleles.*metadata_\.update"):
+    with pytest.raises(ValueError, match=r"records no alleles.*fit it on the `table`"):
         ws.read("new.vcf", model=model)
     assert "records no alleles" in ws.read("new.vcf", model=model, skip_scale_check=True).notes[-1]
-    model.metadata_.update(data.metadata)
-    ws.save(model, "model.npz")
+    ws.save(ws.SparseLDA().fit(data.table, data.y), "model.npz")
     assert list(model.predict(ws.read("new.vcf", model=ws.load("model.npz")).table)) == list(Y)

@@ -1,5 +1,8 @@
 """The plots show the numbers that they claim to, and leave the user's matplotlib alone."""
 
+import re
+from pathlib import Path
+
 import matplotlib as mpl
 import numpy as np
 import pytest
@@ -105,3 +108,16 @@ def test_classes_differ_without_colour_and_long_names_by_their_ends():
     assert len({tuple(style.values()) for style in styles}) == MOST_NAMED
     assert len({style["marker"] for style in styles[:9]}) == 9
     assert short("x" * 80 + "1") != short("x" * 80 + "2")
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    mpl.use("agg")
+    import matplotlib.pyplot as plt
+
+    manual = (Path(__file__).parents[2] / "docs/report.md").read_text(encoding="utf-8")
+    code = "\n".join(re.findall("```python\n(.*?)```", manual, re.DOTALL))
+    monkeypatch.chdir(tmp_path)
+    exec(code.replace("screen=500", "screen=20"), {"X": X, "y": Y})
+    assert len(plt.get_fignums()) == 8
+    assert Path("held_out.pdf").exists()
+    plt.close("all")

@@ -80,7 +80,6 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
                 random_state=choices.seed,
                 progress=advance,
             )
-        model.metadata_.update(dataset.metadata)
         features = describe_features(model, dataset.symbols, table, assessment.selection_frequency)
         selected = selected_names(features)
         confounded = confounded_columns(dataset.annotations, y, dataset.groups)

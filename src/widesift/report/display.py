@@ -57,21 +57,23 @@ def legend_columns(entries: int) -> int:
     return 1 if entries <= LEGEND_ROWS + 1 else 2
 
 
-def name_legend(ax: Axes, handles: Sequence[Artist], names: Sequence[object], inside: str = "") -> None:
-    """A legend to the right, or at the place `inside` the axes."""
+def name_legend(
+    ax: Axes, handles: Sequence[Artist], names: Sequence[object], *, inside: bool = False
+) -> None:
+    """A legend to the right, or in the lower right corner `inside` the axes."""
     legend = ax.legend(
         handles,
         ["."] * len(handles),
-        loc=inside or "upper left",
+        loc="lower right" if inside else "upper left",
         bbox_to_anchor=None if inside else (1.02, 1.0),
         ncols=legend_columns(len(handles)),
-        frameon=bool(inside),
+        frameon=inside,
         edgecolor="none",
         handletextpad=0.3,
         columnspacing=1.0,
         labelspacing=0.3,
     )
-    legend.set_label(inside or "side")
+    legend.set_label("inside" if inside else "side")
     # The names go in afterwards, or one that starts with _ would be skipped.
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=short(name), parse_math=False, usetex=False)

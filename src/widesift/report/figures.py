@@ -108,4 +108,4 @@ def paint_roc(ax: Axes, labels: Array, probabilities: Floats, classes: list[str]
     ax.set(xlabel="False positive rate", ylabel="Sensitivity", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     percent_ticks(ax.xaxis)
     percent_ticks(ax.yaxis)
-    name_legend(ax, lines, names, inside="lower right")
+    name_legend(ax, lines, names, inside=True)

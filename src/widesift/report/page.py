@@ -121,6 +121,8 @@ def _display_names(data: Dataset) -> list[str]:
 
 def _sample_plot(caption: str, paint: Any, measures: Measures, variates: Floats) -> Plot:
     K = int(np.count_nonzero(measures.class_counts))
+    if (axes := np.count_nonzero(variates.any(axis=0))) > 2:
+        caption += f" Classes that overlap here may be apart on the other axes, of {axes} in all."
     height = 2.7 if variates[:, 1:2].any() else max(2.7, ROW_HEIGHT * min(K, MOST_NAMED))
     return draw("Discriminant axes", caption, paint, wide=K > MOST_CURVES, height=height)
 

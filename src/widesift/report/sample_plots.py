@@ -72,7 +72,7 @@ class VariatesDisplay(Display):
         flat = not self.variates[:, 1:2].any()
         x, y = self.variates[:, 0], np.zeros(len(self.labels)) if flat else self.variates[:, 1]
         drawn = np.concatenate(members)
-        size = 6 if len(drawn) <= 300 else 4
+        size = 6 if len(drawn) <= 600 else 4
         self.lines_ = []
         for k, rows in enumerate(members):
             if flat:

@@ -84,8 +84,8 @@ def judge(
         if high < baseline:
             cautions.append("The error is that of the folds' models, some of which did select features.")
         return Verdict("no signal", "No signal: no feature was selected", f"{empty} {detail}", cautions)
-    if len(sizes) == 1:
-        headline = "Inconclusive: one class alone cannot show that the model tells classes apart"
+    if np.count_nonzero(counts[known]) < 2:
+        headline = "Inconclusive: the samples cover fewer than two of the model's classes"
         return Verdict("inconclusive", headline, detail, cautions)
     if high < baseline and measures.has_signal:
         if missed:
