@@ -28,8 +28,8 @@ from widesift.report.display import (
 
 CURVE_POINTS = 400
 PATH_POINTS, MOST_PATHS, NAMED_PATHS = 20, 150, 7
-# A plot cannot show a gap this small.
-PATH_TOL = 1e-4
+# At 1e-4 the paths of correlated features are visibly jagged.
+PATH_TOL = 1e-6
 
 
 @dataclass(eq=False)
