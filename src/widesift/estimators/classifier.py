@@ -97,14 +97,12 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         twins: list[list[str]] = [[] for _ in range(len(model.coding))]
         for place, twin in model.twins.tolist():
             twins[place].append(names[twin])
-        # A feature marks the class that stands furthest from the rest; of two classes, the higher.
-        standing = model.class_means if len(model.classes) == 2 else np.abs(model.class_means)
         selected = pd.DataFrame(
             {
                 "feature": names[model.coding.features],
                 "level": model.coding.level_names(),
                 "weight": model.weight,
-                "marks": model.classes[standing.argmax(axis=0)],
+                "marks": model.classes[model.marks],
                 "twins": pd.Series(twins, dtype=object),
             }
         )

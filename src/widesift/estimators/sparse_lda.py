@@ -228,7 +228,7 @@ class SparseLDACV(Discriminant):
         search = Search(
             fractions=eps ** np.linspace(0, 1, check_count("alphas", self.alphas, least=2)),
             ridges=list(dict.fromkeys(check_number("ridge", ridge) for ridge in ridges)),
-            compact=select == "compact",
+            select=select,
             panel=_panel(self),
             normalize=check_choice("normalize", self.normalize or "none", (*METHODS, "auto")),
             priors=shares if priors is None else priors,

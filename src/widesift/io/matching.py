@@ -212,8 +212,8 @@ def _align(
         # Training means cannot stand in: a swap hardly moves a frequency near one half.
         if strict:
             raise ValueError(
-                f"the model records no alleles, so {source.grid.source} may count the opposite ones; call "
-                "model.metadata_.update(data.metadata) after fitting on a PLINK or VCF file, or pass "
+                f"the model records no alleles, so {source.grid.source} may count the opposite ones; "
+                "fit it on the `table` of a PLINK or VCF file, or pass "
                 "--skip-scale-check if both count the same alleles"
             )
         return ["The model records no alleles, so the file is taken to count the same ones as in training."]

@@ -32,6 +32,7 @@ class Model:
     sd: Floats
     weight: Floats  # the norm of each column's row of B, in standard units
     class_means: Floats  # (K, columns), in standard units
+    marks: Index  # the class that differs most clearly from the rest; of two, the higher
     within: Floats  # the within-class standard deviation, in standard units
     scalings: Floats  # (columns, K - 1)
     centroids: Floats  # (K, K - 1)
@@ -117,6 +118,9 @@ def build_model(
         problem.scores @ design.take(columns).cross(problem.response) / (problem.n * spread)
     )
 
+    odds = problem.counts / np.maximum(problem.n - problem.counts, 1e-300)
+    contrast = class_means[problem.present] * np.sqrt(odds)[:, None]
+
     features = training.coding.features
     twins = np.isin(problem.leader, problem.leader[columns]).nonzero()[0]
     families: dict[int, list[int]] = {}
@@ -140,6 +144,7 @@ def build_model(
         sd=moments.sd,
         weight=np.linalg.norm(solution.coefs[0], axis=1) * spread,
         class_means=class_means,
+        marks=problem.present[(contrast if len(contrast) == 2 else np.abs(contrast)).argmax(axis=0)],
         within=np.sqrt(
             np.maximum(1 - problem.counts @ class_means[problem.present] ** 2 / problem.n, LEAST_WITHIN)
         ),

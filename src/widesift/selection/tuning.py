@@ -19,9 +19,10 @@ from widesift.selection.folds import Fold
 from widesift.selection.restacking import restack
 
 # The ridges that each way of selecting tries. A larger one is more accurate and keeps more features.
-RIDGES = {"compact": (0.0, 5.0), "best": (1.0, 5.0, 30.0)}
-# What a compact model pays for e times the features, over √n: a fraction of the noise in the losses.
-SIZE_CHARGE = 0.2
+RIDGES = {"compact": (0.0, 5.0), "best": (2.0, 10.0, 50.0)}
+# What a model pays for e times the features: a + b/√n. In a compact one that is a fraction of the noise in
+# the losses, and in the best it only breaks ties. Both were chosen on real data by nested cross-validation.
+SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.001, 0.0)}
 # Criteria this close are a tie, which goes to the more normalised data.
 NEAR_TIE = 0.02
 # A sample is far when it is further from every class than this share of held-out samples.
@@ -32,7 +33,7 @@ USUAL_SHARE = 0.975
 class Search:
     fractions: Floats  # of α_max, from 1 down
     ridges: Sequence[float]
-    compact: bool
+    select: str
     panel: Panel
     normalize: str
     priors: Floats | None
@@ -51,7 +52,8 @@ class Fit:
 def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, search: Search) -> Fit:
     preparation = Preparation(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
     held = _held_out(labels, folds, search)
-    charge = SIZE_CHARGE / np.sqrt(labels.rows.total) if search.compact else 0.0
+    flat, noise = SIZE_CHARGES[search.select]
+    charge = flat + noise / np.sqrt(labels.rows.total)
     candidates: list[Candidate] = []
     alphas: list[float] = []
 
