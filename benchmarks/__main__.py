@@ -4,9 +4,21 @@ import argparse
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import accuracy, honesty, paths
+from benchmarks import (
+    accuracy,
+    honesty,
+    interfaces,
+    paths,
+    predict,
+    publish,
+    scaling,
+    screen,
+    startup,
+    threads,
+)
 
-BENCHMARKS = {"accuracy": accuracy, "honesty": honesty, "paths": paths}
+MODULES = paths, accuracy, honesty, screen, predict, threads, scaling, startup, interfaces, publish
+BENCHMARKS = {module.__name__.removeprefix("benchmarks."): module for module in MODULES}
 
 
 def main() -> None:

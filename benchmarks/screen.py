@@ -1,0 +1,100 @@
+"""Time the screen against scikit-learn's `f_classif` and `chi2`, and against `plink1.9 --model`."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_selection import chi2, f_classif
+
+import widesift as ws
+from benchmarks import harness, inputs
+from benchmarks.harness import Calls, Cost, measure_calls, measure_command
+
+FLOAT_ROWS, FLOAT_CLASSES = 500, 4
+GENOTYPE_ROWS = 2_000
+ORDERS = {"C": "by rows", "F": "by columns"}
+PLINK = "plink1.9"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    harness.add_options(parser, "the number of simulated features", data=True)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print and save the table."""
+    if not shutil.which(PLINK):
+        sys.exit(f"{PLINK} is not on the PATH. Install PLINK 1.9 under that name.")
+    plink = " ".join(subprocess.check_output([PLINK, "--version"], text=True).split()[:2])
+    rows = (
+        [name, ours.time, peer, theirs.time, harness.ratio(theirs.seconds, ours.seconds)]
+        for name, ours, peer, theirs in _comparisons(args, harness.real_set("newsgroups20", args))
+    )
+    harness.save_table(args, ["input", "widesift", "peer", "peer's time", "peer / widesift"], rows, plink)
+
+
+def _comparisons(args: argparse.Namespace, newsgroups: Path) -> Iterator[tuple[str, Cost, str, Cost]]:
+    p, threads = harness.scaled(200_000, args), args.threads
+    for job, shape in (
+        (floats, f"{FLOAT_ROWS} × {p:,} float32, K = {FLOAT_CLASSES}"),
+        (codes, f"{GENOTYPE_ROWS:,} × {p:,} int8 codes, K = 2"),
+    ):
+        for order, stored in ORDERS.items():
+            (_, ours), peer = measure_calls(job, p, order, args.seed, threads=threads).items()
+            yield f"{shape}, {stored}", ours, *peer
+
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        inputs.write_bed(folder / "g.bed", *inputs.genotypes(GENOTYPE_ROWS, p, args.seed))
+        plink = measure_command(
+            [PLINK, "--bfile", "g", "--model", "--threads", str(threads)], folder, threads
+        )
+        (ours,) = measure_calls(bed, folder / "g.bed", threads=threads).values()
+        yield "the same as a bed file, `read` and `fit`", ours, f"`{PLINK} --model`", plink
+        command = "screen g.bed --target phenotype --out scores.csv --force"
+        ours = measure_command([*harness.WIDESIFT, *command.split()], folder, threads)
+        yield "the same as a bed file, `widesift screen`", ours, f"`{PLINK} --model`", plink
+
+    (_, ours), peer = measure_calls(words, newsgroups, threads=threads).items()
+    yield "newsgroups20, sparse counts", ours, *peer
+
+
+def _against(peer: Any, X: Any, y: Any) -> Calls:
+    yield "widesift", lambda: ws.FeatureScreen().fit(X, y)
+    yield f"`{peer.__name__}`", lambda: peer(X, y)
+
+
+def floats(p: int, order: Any, seed: int) -> Calls:
+    """Screen continuous values."""
+    X, y = inputs.noise(FLOAT_ROWS, p, FLOAT_CLASSES, seed)
+    return _against(f_classif, np.asarray(X, order=order), y)
+
+
+def codes(p: int, order: Any, seed: int) -> Calls:
+    """Screen genotypes in memory."""
+    X, y = inputs.genotypes(GENOTYPE_ROWS, p, seed)
+    return _against(chi2, np.asarray(X, order=order), y)
+
+
+def words(path: str) -> Calls:
+    """Screen sparse counts."""
+    with np.load(path) as file:
+        X = sparse.csr_matrix((file["data"], file["indices"], file["indptr"]), tuple(file["shape"]))
+        return _against(chi2, X, file["y"])
+
+
+def bed(path: str) -> Calls:
+    """Read and screen a PLINK file set."""
+
+    def scores() -> object:
+        data = ws.read(path, target="phenotype")
+        return ws.FeatureScreen().fit(data.table, data.y).scores_
+
+    yield "widesift", scores

@@ -1,0 +1,31 @@
+"""Time long jobs on one thread and on several."""
+
+import argparse
+from collections.abc import Iterator
+
+from benchmarks.harness import add_options, ratio, save_table, scaled
+from benchmarks.tasks import measure_task
+
+SHAPES = {
+    "screen": (2_000, 300_000, 4),
+    "SparseLDACV": (800, 30_000, 12),
+    "assess": (200, 20_000, 5),
+    "scoring_path": (400, 40_000, 12),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_options(parser, "the number of features", threads=2)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Print and save the table."""
+    save_table(args, ["work", "n × p, K", "1 thread", f"{args.threads} threads", "speed-up"], _rows(args))
+
+
+def _rows(args: argparse.Namespace) -> Iterator[list[str]]:
+    for name, (n, full, n_classes) in SHAPES.items():
+        p = scaled(full, args)
+        one, many = (measure_task(name, n, p, n_classes, args.seed, count) for count in (1, args.threads))
+        yield [name, f"{n:,} × {p:,}, {n_classes}", one.time, many.time, ratio(one.seconds, many.seconds)]
