@@ -3,10 +3,12 @@
 The commands import their work when they run, so that `--help` loads no numerical library.
 """
 
+import gc
 import re
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,6 +21,17 @@ Command = Callable[..., None]
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUT = click.Path(path_type=Path)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Hide imports from the cycle collector, which would walk them in vain many times, and again at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -108,7 +121,8 @@ def cli() -> None:
 @_force
 def demo(**options: Any) -> None:
     """Fit simulated data, and count the planted markers found."""
-    from widesift.cli.demo import run_demo
+    with _importing():
+        from widesift.cli.demo import run_demo
 
     run_demo(**options)
 
@@ -178,7 +192,8 @@ def fit(**options: Any) -> None:
 
     Writes report.html, model.npz, features.csv, coefficients.csv, out_of_fold.csv and summary.json.
     """
-    from widesift.cli.fit import run_fit
+    with _importing():
+        from widesift.cli.fit import run_fit
 
     run_fit(**options)
 
@@ -194,7 +209,8 @@ def predict(**options: Any) -> None:
 
     MODEL is a model.npz, or the folder that `fit` wrote. Features are matched by name.
     """
-    from widesift.cli.predict import run_predict
+    with _importing():
+        from widesift.cli.predict import run_predict
 
     run_predict(**options)
 
@@ -215,7 +231,8 @@ def evaluate(**options: Any) -> None:
 
     Writes report.html, predictions.csv and summary.json.
     """
-    from widesift.cli.evaluate import run_evaluate
+    with _importing():
+        from widesift.cli.evaluate import run_evaluate
 
     run_evaluate(**options)
 
@@ -244,7 +261,8 @@ def screen(**options: Any) -> None:
 
     The rule given by -k decides how many are marked as kept.
     """
-    from widesift.cli.screen import run_screen
+    with _importing():
+        from widesift.cli.screen import run_screen
 
     run_screen(**options)
 
