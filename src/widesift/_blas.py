@@ -15,7 +15,7 @@ from widesift._types import Floats
 
 cgutils: Any = _cgutils  # it has no type annotations
 
-for _library, _names in {"blas": "dgemm dsyrk dtrsm dtrsv sgemm", "lapack": "dposv dpotrf dpotrs"}.items():
+for _library, _names in {"blas": "dgemm dsyrk dtrsm dtrsv sgemm sgemv", "lapack": "dposv dpotrf dpotrs"}.items():
     for _name in _names.split():
         _address = get_cython_function_address(f"scipy.linalg.cython_{_library}", _name)
         binding.add_symbol(f"widesift_{_name}", _address)

@@ -7,11 +7,12 @@ Each operation is a reduction over the storage's own blocks. A storage has to gi
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import dense_tables
@@ -37,10 +38,15 @@ class Moments:
 
     mean: Floats
     sd: Floats  # exactly zero for a constant column
-    plain: Array  # whether a product can take the column as it is: none missing, and the mean near zero
+    complete: Array  # whether no value is missing
+
+    @cached_property
+    def plain(self) -> Array:
+        """Whether a product can take the column as it is: none missing, and the mean near zero."""
+        return np.asarray(self.complete & ((np.abs(self.mean) <= NEAR_ZERO * self.sd) | (self.sd == 0)))
 
     def take(self, columns: Selector) -> "Moments":
-        return Moments(self.mean[columns], self.sd[columns], self.plain[columns])
+        return Moments(self.mean[columns], self.sd[columns], self.complete[columns])
 
 
 def spans(length: int, step: int) -> list[slice]:
@@ -82,7 +88,7 @@ class Matrix(ABC):
             Moments(
                 mean,
                 np.where(sd > CONSTANT * np.abs(mean), sd, 0.0),
-                (complete > 0) & (np.abs(mean) <= NEAR_ZERO * sd),
+                complete > 0,
             )
             for mean, sd, complete in np.concatenate(parts, axis=-1)
         ]
@@ -113,16 +119,29 @@ class Matrix(ABC):
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
         """(X[rows] - mean) @ B, with missing values at the mean."""
-        height = max(64, BLOCK_CELLS // max(self.shape[1], 1))
-        if len(rows) <= height:
-            return self.centred(rows.selector, mean) @ B
-        whole = isinstance(rows.selector, slice)
-        return np.concatenate(
-            parallel_map(
-                lambda span: self.centred(span if whole else rows.index[span], mean) @ B,
-                spans(len(rows), height),
-            )
-        )
+        parts = parallel_map(lambda some: self.centred(rows.part(some), mean) @ B, self._row_blocks(rows, 64))
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
+        """With A = √weights (X[rows] - mean): the last `count` rows of AᵀA and of AᵀRᵀ."""
+        old = self.shape[1] - count
+        gram, cross = np.zeros((count, self.shape[1])), np.zeros((count, len(R)))
+
+        def products(some: slice) -> tuple[Floats, Floats, Floats]:
+            chunk = self.centred(rows.part(some), mean)
+            if not rows.unit:
+                chunk *= rows.root[some, None]
+            new = chunk[:, old:]
+            return new.T @ chunk[:, :old], new.T @ new, new.T @ R[:, some].T
+
+        for before, own, with_R in parallel_stream(products, self._row_blocks(rows, 1024)):
+            gram[:, :old] += before
+            gram[:, old:] += own
+            cross += with_R
+        return gram, cross
+
+    def _row_blocks(self, rows: Rows, least: int) -> list[slice]:
+        return spans(len(rows), max(least, BLOCK_CELLS // max(self.shape[1], 1)))
 
     def centred(self, rows: Selector, mean: Floats) -> Floats:
         """X[rows] - mean as a new array, with missing values at the mean."""

@@ -7,6 +7,7 @@ import numpy as np
 from widesift._threads import parallel_map
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, BLOCK_CELLS, Matrix, Moments, Selector, T, spans
+from widesift.matrix.decoding import DECODABLE, decode
 from widesift.matrix.rows import Rows
 
 # Enough work for a thread to be worth its while.
@@ -34,26 +35,33 @@ class Dense(Matrix):
             return np.asarray(self.array[np.ix_(rows, self.columns)])
         return _gather(self.array, self.columns)[rows]
 
+    def centred(self, rows: Selector, mean: Floats) -> Floats:
+        if self.array.dtype not in DECODABLE:
+            return super().centred(rows, mean)
+        index = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        return decode(
+            self.array, index, np.arange(self.shape[1]) if self.columns is None else self.columns, mean
+        )
+
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
     ) -> list[T]:
-        if self.columns is not None or self.array.dtype != np.float64 or len(rows) < self.shape[0]:
+        ready = self.columns is None and self.array.dtype == np.float64 and len(rows) == self.shape[0]
+        if not ready and not self.array.flags.c_contiguous:
             return super().products(rows, moments, R, collect)
-        # Nothing needs decoding but the few columns that are not plain, so the blocks can be wide.
 
         def visit(span: slice) -> T:
-            product = R @ self.array[:, span]
-            odd = span.start + (~moments.plain[span] & (moments.sd[span] > 0)).nonzero()[0]
-            product[:, ~moments.plain[span]] = 0.0
-            for part in spans(len(odd), max(1, BLOCK_CELLS // len(rows))) if len(odd) else ():
-                product[:, odd[part] - span.start] = R @ self.take(odd[part]).centred(
-                    ALL, moments.mean[odd[part]]
-                )
+            if ready and moments.plain[span].all():
+                return collect(R @ self.array[:, span], span)
+            # Wide and short blocks read a C-ordered array in long runs.
+            block, mean = self.take(span), moments.mean[span]
+            product = np.zeros((len(R), block.shape[1]))
+            for some in spans(len(rows), max(2 * len(R), BLOCK_CELLS // max(block.shape[1], 1))):
+                product += R[:, some] @ block.centred(rows.index[some], mean)
             return collect(product, span)
 
-        return parallel_map(
-            visit, spans(self.shape[1], max(256, min(BLOCK_CELLS // len(R), WIDE_CELLS // len(rows))))
-        )
+        width = max(256, min(BLOCK_CELLS // len(R) // (1 if ready else 4), WIDE_CELLS // len(rows)))
+        return parallel_map(visit, spans(self.shape[1], width))
 
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":

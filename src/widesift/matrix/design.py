@@ -1,6 +1,7 @@
 """The solver's view of X: one fold's rows, imputed, centred, scaled and weighted."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -32,12 +33,10 @@ class Design:
         self.gain = varies / np.where(varies, moments.sd, 1.0) if standardize else varies.astype(np.float64)
         # The values come from these, which are either the originals or the same already centred.
         self._source, self._rows, self._moments = matrix, rows, moments
-        cells = self.shape[0] * self.shape[1]
-        if cells <= KEPT_CELLS and matrix.stored >= KEPT_DENSITY * matrix.shape[0] * matrix.shape[1]:
-            self._source, self._rows = (
-                Decoded(np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))),
-                Rows(rows.kept),
-            )
+        cells, dense = self.shape[0] * self.shape[1], matrix.stored >= KEPT_DENSITY * math.prod(matrix.shape)
+        if cells <= KEPT_CELLS and dense:
+            values = np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))
+            self._source, self._rows = Decoded(values), Rows(rows.kept)
             self._moments = Moments(np.zeros(self.shape[1]), moments.sd, np.ones(self.shape[1], bool))
 
     def take(self, columns: Index) -> "Design":
@@ -60,8 +59,8 @@ class Design:
             np.multiply(block.centred(self._rows.selector, mean[span]).T, gain[span, None], out=out[span])
 
         self._source.take(columns).scan(fill)
-        if not self.rows.unit:
-            out *= self.rows.root
+        if not self._rows.unit:
+            out *= self._rows.root
         return out
 
     def sparse_columns(self, columns: Index) -> Sparse | None:
@@ -103,25 +102,38 @@ class Design:
         product = self._source.take(columns).times(
             self._rows, self._moments.mean[columns], B * self.gain[columns, None]
         )
-        return np.multiply(product.T, self.rows.root, order="C")
+        return np.multiply(product.T, self._rows.root, order="C")
 
     def gram(self, columns: Index, count: int, R: Floats) -> tuple[Floats, Floats]:
         """The last `count` of these columns times all of them, and times R.T, from one pass over the rows."""
-        matrix, mean, gain = self._source.take(columns), self._moments.mean[columns], self.gain[columns]
-        old = len(columns) - count
-        gram, cross = np.zeros((count, len(columns))), np.zeros((count, len(R)))
-        whole = isinstance(self._rows.selector, slice)
-        for span in spans(self.shape[0], max(1024, BLOCK_CELLS // len(columns))):
-            chunk = matrix.centred(span if whole else self._rows.index[span], mean)
-            if not self.rows.unit:
-                chunk *= self.rows.root[span, None]
-            new = chunk[:, old:]
-            gram[:, :old] += new.T @ chunk[:, :old]
-            gram[:, old:] += new.T @ new
-            cross += new.T @ R[:, span].T
+        gain = self.gain[columns]
+        gram, cross = self._source.take(columns).gram(self._rows, self._moments.mean[columns], count, R)
         gram *= gain
-        gram *= gain[old:, None]
-        return gram, cross * gain[old:, None]
+        gram *= gain[len(columns) - count :, None]
+        return gram, cross * gain[len(columns) - count :, None]
+
+    def by_class(self, classes: Index, values: Floats) -> Floats:
+        """The vectors over the rows that give each sample its class's row of `values`."""
+        return np.multiply(values[classes[self.rows.selector]].T, self.rows.root, order="C")
+
+    def compressed(self, factor: Floats) -> "Design":
+        """The same least squares on fewer rows. `factor` has the inner products of [centred X, class indicators]."""
+        return _Compressed(self, factor)
+
+
+class _Compressed(Design):
+    def __init__(self, design: Design, factor: Floats) -> None:
+        vars(self).update(vars(design))
+        p = design.shape[1]
+        self.shape, self._indicators = (len(factor), p), factor[:, p:]
+        self._source, self._rows = Decoded(np.ascontiguousarray(factor[:, :p])), Rows.everything(len(factor))
+        self._moments = Moments(np.zeros(p), design.moments.sd, np.ones(p, bool))
+
+    def by_class(self, classes: Index, values: Floats) -> Floats:
+        return np.ascontiguousarray((self._indicators @ values).T)
+
+    def _products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
+        return self._source.products(self._rows, self._moments, R, collect)
 
 
 class Decoded(Dense):

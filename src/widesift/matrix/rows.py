@@ -31,6 +31,10 @@ class Rows:
         """`index`, as a slice where that spares a copy."""
         return slice(None) if len(self.index) == len(self.weights) else self.index
 
+    def part(self, span: slice) -> Index | slice:
+        """`index[span]`, as a slice where it can be one."""
+        return span if isinstance(self.selector, slice) else self.index[span]
+
     @cached_property
     def kept(self) -> Floats:
         """The weights of the rows in `index`."""

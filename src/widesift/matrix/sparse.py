@@ -16,6 +16,9 @@ from widesift.matrix.slicing import level_capacity
 # A block holds about this many stored values, and at most this many columns.
 BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
 
+# Above this density, dense matrix products give a Gram matrix faster.
+DENSE_GRAM = 0.15
+
 
 class Sparse(Matrix):
     """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, each row at most once."""
@@ -94,6 +97,32 @@ class Sparse(Matrix):
         kernels.add_product(*columns.arrays, np.ascontiguousarray(B), out)
         return out
 
+    def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
+        p = self.shape[1]
+        if self.stored > DENSE_GRAM * self.shape[0] * p:
+            return super().gram(rows, mean, count, R)
+        gram, cross, sums = (
+            np.zeros((count, p)),
+            np.zeros((p, len(R) + 1)),
+            np.vstack([R, rows.root]).T.copy(),
+        )
+        columns, offset = self.shifted(rows, mean, np.ones(p), rows.root)
+        kernels.add_transposed_product(*columns.arrays, sums, cross)
+        columns.add_gram(gram)
+        totals = cross[:, -1]
+        gram -= np.outer(offset[p - count :], totals - rows.total * offset) + np.outer(
+            totals[p - count :], offset
+        )
+        return gram, (cross[:, :-1] - np.outer(offset, R @ rows.root))[p - count :]
+
+    def add_gram(self, out: Floats) -> None:
+        """Add the last rows of XᵀX to `out`, which must be symmetric in its last columns."""
+        by_rows, old = self.to_scipy().tocsr(), self.shape[1] - len(out)
+        kernels.add_lower_gram(
+            by_rows.data, by_rows.indices.astype(np.int32), by_rows.indptr.astype(np.int64), out
+        )
+        out[:, old:] = np.tril(out[:, old:]) + np.tril(out[:, old:], -1).T
+
     def block_moments(self, rows: Rows) -> Floats:
         out = np.empty((3, self.shape[1]))
         kernels.moments(*self.arrays, rows.weights, rows.total, len(rows), out)
@@ -108,13 +137,23 @@ class Sparse(Matrix):
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], Any]
     ) -> list[Any]:
-        return super().products(rows, moments, np.asfortranarray(R), collect)
+        spread = np.zeros((self.shape[0], len(R)))  # rows of weight zero add nothing
+        spread[rows.selector] = R.T
 
-    def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
-        columns, _ = self.shifted(rows, moments.mean, np.ones(self.shape[1]), np.ones(len(rows)))
-        out = np.zeros((self.shape[1], len(R)))
-        kernels.add_transposed_product(*columns.arrays, np.ascontiguousarray(R.T), out)
-        return out.T
+        def visit(block: Any, span: slice) -> Any:
+            out, own = np.zeros((block.shape[1], len(R))), moments.take(span)
+            kernels.add_transposed_product(*block.arrays, spread, out)
+            odd = (~own.plain | np.isnan(out[:, 0])).nonzero()[0]
+            if len(odd):
+                columns, _ = block.take(odd).shifted(
+                    rows, own.mean[odd], np.ones(len(odd)), np.ones(len(rows))
+                )
+                mended = np.zeros((len(odd), len(R)))
+                kernels.add_transposed_product(*columns.arrays, np.ascontiguousarray(R.T), mended)
+                out[odd] = mended
+            return collect(out.T, span)
+
+        return self.scan(visit)
 
     def block_tables(self, rows: Rows, classes: Index, n_slices: Index) -> Floats:
         tables = np.zeros((classes.max() + 1, level_capacity(n_slices, len(rows)), self.shape[1]))

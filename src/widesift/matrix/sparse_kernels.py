@@ -69,6 +69,19 @@ def add_transposed_product(data: Floats, indices: Index, starts: Index, R: Float
 
 
 @kernel
+def add_lower_gram(data: Floats, columns: Index, starts: Index, out: Floats) -> None:
+    """Add the lower triangle of the last rows of XᵀX, for compressed *rows* with sorted columns."""
+    old = out.shape[1] - len(out)
+    for i in range(len(starts) - 1):
+        values, where = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
+        for a in range(len(values)):
+            if where[a] >= old:
+                target = out[where[a] - old]
+                for b in range(a + 1):
+                    target[np.uint32(where[b])] += values[a] * values[b]
+
+
+@kernel
 def shift(
     data: Floats,
     indices: Index,

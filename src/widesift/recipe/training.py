@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
-from widesift.matrix import Design, Moments, Rows, Table
+from widesift.matrix import Design, Matrix, Rows, Table
+from widesift.matrix.compression import compress
 from widesift.recipe.coding import Coding, training_levels
 from widesift.recipe.normalization import Normalizer, library_size, measured_features
 from widesift.scoring.problem import Problem
@@ -49,7 +51,7 @@ class Preparation:
         self._screens: dict[bool, list[Screen | None]] = {}
 
     def trainings(self, method: str = "none") -> list[Training]:
-        """One for each fold, under the normalisation `method`."""
+        """One for each fold, under the normalisation `method`. Only the first is fit for a final model."""
         table, folds, recipe = self.table, self.folds, self.recipe
         plain = Normalizer(method, self.measured)
         libraries = plain.libraries(table) if method == "library" else None
@@ -58,22 +60,39 @@ class Preparation:
             ordered = table if libraries is None else plain.apply(table, libraries=libraries)
             self._screens[libraries is not None] = self._screen(ordered)
         screens = self._screens[libraries is not None]
-        shared: Sequence[Moments | None] = [None] * len(folds)
-        if method == "none" and not table.levels and not any(screens):
-            shared = table.matrix.moments(folds)
+        views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
 
-        def one(fold: int) -> Training:
+        def view(fold: int) -> tuple[Normalizer, Coding, Matrix]:
+            """The fold's coded columns. Folds that have learnt the same get the same object."""
             rows, screen = folds[fold], screens[fold]
             normalizer = plain if libraries is None else replace(plain, size=library_size(libraries, rows))
-            features = np.arange(table.shape[1]) if screen is None else screen.kept
-            coding = Coding.of(features, training_levels(table, rows))
-            inputs = table if screen is None else table.take(features)
-            matrix = coding.apply(normalizer.apply(inputs, features, libraries))
-            design = Design(matrix, rows, shared[fold] or matrix.moments([rows])[0], recipe.standardize)
-            problem = Problem(design, self.classes, recipe.penalty_weights[coding.features])
-            return Training(normalizer, screen, coding, problem)
+            levels = training_levels(table, rows)
+            key = (normalizer.size, *levels.values()) if screen is None else fold
+            if key not in views:
+                features = np.arange(table.shape[1]) if screen is None else screen.kept
+                coding, inputs = (
+                    Coding.of(features, levels),
+                    table if screen is None else table.take(features),
+                )
+                views[key] = normalizer, coding, coding.apply(normalizer.apply(inputs, features, libraries))
+            return views[key]
 
-        return parallel_map(one, range(len(folds)))
+        normalizers, codings, matrices = zip(*map(view, range(len(folds))), strict=True)
+        if len(views) == 1:
+            moments = matrices[0].moments(folds)
+        else:
+            moments = parallel_map(lambda k: matrices[k].moments([folds[k]])[0], range(len(folds)))
+        designs = parallel_map(
+            lambda k: Design(matrices[k], folds[k], moments[k], recipe.standardize), range(len(folds))
+        )
+        if len(folds) > 1:
+            designs[1:] = compress(designs[1:], self.classes)
+
+        def complete(k: int) -> Training:
+            problem = Problem(designs[k], self.classes, recipe.penalty_weights[codings[k].features])
+            return Training(normalizers[k], screens[k], codings[k], problem)
+
+        return parallel_map(complete, range(len(folds)))
 
     def _screen(self, table: Table) -> list[Screen | None]:
         folds, size, weights = self.folds, self.recipe.screen, self.recipe.penalty_weights

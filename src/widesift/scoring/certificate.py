@@ -16,9 +16,12 @@ from widesift._types import Floats, Index
 from widesift.scoring.gap import duality_gap, inner, penalty
 from widesift.scoring.problem import Problem
 from widesift.scoring.walk import Point
+from widesift.scoring.working_set import DensePool, Pool
 
 # Past this share of the columns, a full pass costs less than gathering them.
 GATHER_SHARE = 0.15
+# For this few alphas, one pass for all of them costs less than the bound saves.
+FEW_POINTS = 3
 
 
 @dataclass(frozen=True)
@@ -42,27 +45,40 @@ class Certificate:
 
 
 def certify(
-    problem: Problem, pool: Index, points: Sequence[Point], start: Anchor, ridge: float, trusted: bool
+    problem: Problem,
+    pool: Index,
+    values: Pool | None,
+    points: Sequence[Point],
+    start: Anchor,
+    ridge: float,
+    trusted: bool,
 ) -> Certificate:
     """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB."""
     design, shifts = problem.design, np.array([point.shift for point in points])
     coefs = np.array([point.B for point in points])
-    used = np.asarray(coefs.any(axis=0)).any(axis=1)
-    columns, coefs = pool[used], coefs[:, used]
-    fitted = problem.fitted(columns, coefs)
+    used = np.asarray(coefs.any(axis=0)).any(axis=1).nonzero()[0]
+    used = used[pool[used].argsort()]
+    columns, coefs = pool[used], coefs.take(used, axis=1)
+    at_hand = (
+        values.X.take(used, axis=0) if isinstance(values, DensePool) and len(problem.basis) == 0 else None
+    )
+    fitted = problem.fitted(columns, coefs, at_hand)
     explained = problem.project(fitted)
     R = problem.Y - explained
-    end = Anchor(points[-1].shift, R[-1], design.gradient_norms(R[-1:])[0])
 
-    unclear = _bound(problem, R, shifts, start, end) > problem.weights
+    if len(points) <= FEW_POINTS:
+        pulls = design.gradient_norms(R)
+        end = Anchor(points[-1].shift, R[-1].copy(), pulls[-1])
+        unclear = (pulls > shifts[:, None] * problem.weights).any(axis=0)
+    else:
+        pulls, end = None, Anchor(points[-1].shift, R[-1].copy(), design.gradient_norms(R[-1:])[0])
+        unclear = _bound(problem, R, shifts, start, end) > problem.weights
     unclear[pool] = not trusted
     doubtful = unclear.nonzero()[0]
-    if len(points) == 1 or len(doubtful) == 0:
-        pulls = np.tile(end.pull[doubtful], (len(points), 1))
-    elif len(doubtful) > GATHER_SHARE * len(unclear):
-        pulls = design.gradient_norms(R).take(doubtful, axis=1)
+    if pulls is None and len(doubtful) <= GATHER_SHARE * len(unclear):
+        pulls = design.take(doubtful).gradient_norms(R) if len(doubtful) else np.empty((len(R), 0))
     else:
-        pulls = design.take(doubtful).gradient_norms(R)
+        pulls = (design.gradient_norms(R) if pulls is None else pulls).take(doubtful, axis=1)
 
     gaps = np.array([point.gap for point in points])
     weights = problem.weights[doubtful]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from widesift._blas import LOWER, fortran
+from widesift._blas import LOWER, PLAIN, fortran
 from widesift._compile import kernel
 from widesift._types import Floats
 from widesift.scoring.gap import working_gap
@@ -13,6 +13,8 @@ from widesift.scoring.working_set import Sweeper
 
 # How many recent sweeps are combined. More saves few sweeps and makes each dearer.
 MEMORY = 10
+# Fewer are, down to half, if they would not stay within this many values (8 MB) and so in the cache.
+HISTORY_CELLS = 1 << 21
 # A move this many times the shortest so far (squared) means that the extrapolation has gone astray.
 ASTRAY = 10.0
 # float32 cannot shorten the move (squared) beyond this fraction of the first; a new start can.
@@ -42,11 +44,12 @@ class Descent:
         # The state is linear in the change, so the two are extrapolated together as one vector.
         point = _aligned_zeros(math.prod(shape) + B.size)
         state, change = point[: -B.size].reshape(shape), point[-B.size :].reshape(B.shape)
-        points, moves = np.empty((MEMORY, point.size), np.float32), np.empty((MEMORY, B.size), np.float32)
-        overlaps, step, solution = np.empty((MEMORY, MEMORY)), 0, B
+        memory = max(MEMORY // 2, min(MEMORY, HISTORY_CELLS // point.size))
+        points, moves = np.empty((memory, point.size), np.float32), np.empty((memory, B.size), np.float32)
+        overlaps, step, solution = np.empty((memory, memory)), 0, B
         first = shortest = np.inf
         for sweep in range(1, budget + 1):
-            sweeper.sweep(start, change, state, moves[step % MEMORY])
+            sweeper.sweep(start, change, state, moves[step % memory])
             square = _record(moves, overlaps, step)
             if not square < np.inf:  # values beyond the range of float32
                 return None
@@ -81,8 +84,8 @@ def _aligned_zeros(size: int) -> Floats:
 @kernel
 def _record(moves: Floats, overlaps: Floats, step: int) -> float:
     """Enter the newest move's products with the others, and return its squared length."""
-    slot = step % MEMORY
-    for other in range(min(step + 1, MEMORY)):
+    slot = step % len(moves)
+    for other in range(min(step + 1, len(moves))):
         product = np.float32(0)
         for k in range(moves.shape[1]):
             product += moves[slot, k] * moves[other, k]
@@ -93,7 +96,7 @@ def _record(moves: Floats, overlaps: Floats, step: int) -> float:
 @kernel
 def _extrapolate(point: Floats, points: Floats, overlaps: Floats, step: int) -> None:
     """Move to the affine combination of recent points whose moves most nearly cancel."""
-    slot, kept = step % MEMORY, min(step + 1, MEMORY)
+    slot, kept = step % len(points), min(step + 1, len(points))
     for k in range(len(point)):
         points[slot, k] = point[k]
     system, mixture, status = np.empty((kept, kept)), np.empty(kept), np.empty(1, np.int32)
@@ -105,8 +108,8 @@ def _extrapolate(point: Floats, points: Floats, overlaps: Floats, step: int) -> 
     whole = 0.0
     for a in range(kept):
         whole += mixture[a]
+    shares, size = np.empty(kept, np.float32), len(point)
     for a in range(kept):
-        if a != slot and status[0] == 0:
-            share = np.float32(mixture[a] / whole)
-            for k in range(len(point)):
-                point[k] += share * (points[a, k] - points[slot, k])
+        shares[a] = mixture[a] / whole
+    if status[0] == 0:
+        fortran("sgemv", (PLAIN, size, kept, np.float32(1), points, size, shares, 1, np.float32(0), point, 1))

@@ -20,7 +20,7 @@ from widesift.scoring.working_set import GramPool, Pool
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
 # One pass certifies the alphas down to this fraction of the last one.
-BATCH_REACH = 0.6
+BATCH_REACH = 0.55
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
 # The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
@@ -125,7 +125,7 @@ class Path:
         while True:
             points = self.points[2:]
             certificate = certify(
-                self.problem, self.columns, points, self.anchors[-1], self.ridge, self._trusted()
+                self.problem, self.columns, self.pool, points, self.anchors[-1], self.ridge, self._trusted()
             )
             failed = (~(certificate.gaps <= self.walker.limit)).nonzero()[0]
             urgency = np.zeros(len(self.price))
@@ -161,14 +161,15 @@ class Path:
         if len(columns) > room:
             columns = np.sort(columns[np.argpartition(-urgency[columns], room)[:room]])
         columns = columns[np.argsort(-urgency[columns], kind="stable")]  # so that the idle ones lie together
-        known = self.pool if isinstance(self.pool, GramPool) else None
-        if known:  # its entries are dear, so it keeps them all
-            columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns, assume_unique=True)])
+        if isinstance(self.pool, GramPool):  # its entries are dear, so it keeps them all
+            columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns)])
             if len(columns) == len(self.columns):
                 return
-        self.pool = None  # free the old pool before the new one is built
-        pool = self.problem.pool(columns, known)
-        _, old, new = np.intersect1d(self.columns, columns, assume_unique=True, return_indices=True)
+        pool = self.problem.pool(columns, self.pool, self.columns)
+        place = np.full(len(urgency), -1)
+        place[columns] = np.arange(len(columns))
+        old = (place[self.columns] >= 0).nonzero()[0]
+        new = place[self.columns[old]]
         for i, point in enumerate(self.points):
             B = np.zeros((len(columns), self.problem.q))
             B[new] = point.B[old]

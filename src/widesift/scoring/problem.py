@@ -85,12 +85,12 @@ class Problem:
         self.counts = counts[self.present]
         self.scores = optimal_scores(self.counts) if len(self.present) > 1 else np.zeros((1, 1))
         self.q = self.scores.shape[1]
-        self.response = np.multiply(
-            self.scores[self.present.searchsorted(classes[rows.selector])].T, rows.root, order="C"
-        )
+        by_class = np.zeros((len(counts), self.q))
+        by_class[self.present] = self.scores
+        self.response = design.by_class(classes, by_class)
 
         self.covariates = ((penalty_weights == 0) & (design.gain > 0)).nonzero()[0]
-        self.basis = np.empty((0, len(rows)))
+        self.basis = np.empty((0, design.shape[0]))
         self.lengths = lengths = design.moments.sd * design.gain * np.sqrt(self.n)
         if len(self.covariates):
             unit = design.columns(self.covariates) / lengths[self.covariates, None]
@@ -101,7 +101,7 @@ class Problem:
         self.Y = self.project(self.response)
         self.total = float(np.vdot(self.Y, self.Y))
 
-        products = design.cross(np.concatenate([self.project(probes(len(rows))), self.Y]))
+        products = design.cross(np.concatenate([self.project(probes(design.shape[0])), self.Y]))
         signatures, gradient = products[:N_PROBES], products[N_PROBES:]
         usable = (penalty_weights > 0) & (np.abs(signatures).max(axis=0) > SPANNED * lengths)
         self.weights = np.where(usable, penalty_weights, np.inf)
@@ -121,8 +121,8 @@ class Problem:
         leaders, starts = np.unique(self.leader[others], return_index=True)
         return dict(zip(leaders.tolist(), np.split(others, starts)[1:], strict=True))
 
-    def pool(self, columns: Index, known: GramPool | None = None) -> Pool:
-        """The problem on `columns`. If `known` holds the first of them, only the others are read."""
+    def pool(self, columns: Index, known: Pool | None = None, held: Index | None = None) -> Pool:
+        """The problem on `columns`. What the pool `known` has of them, as its columns `held`, is not read again."""
         design, n_rows, size = self.design, self.design.shape[0], len(columns)
         if n_rows * size > SMALL_SET:
             sparse = design.sparse_columns(columns)
@@ -130,8 +130,15 @@ class Problem:
                 intercept = design.rows.root / np.sqrt(self.n)
                 return SparsePool(sparse, np.vstack([intercept, self.basis]), self.Y)
             if size < n_rows:
-                return self._gram_pool(columns, known)
-        return DensePool(self.project(design.columns(columns)), self.Y)
+                return self._gram_pool(columns, known if isinstance(known, GramPool) else None)
+        if not isinstance(known, DensePool) or held is None or len(held) == 0 or n_rows * size <= SMALL_SET:
+            return DensePool(self.project(design.columns(columns)), self.Y)
+        place = np.full(design.shape[1], -1)
+        place[held] = np.arange(len(held))
+        X, new = known.X.take(place[columns], axis=0), (place[columns] < 0).nonzero()[0]
+        new = new[columns[new].argsort()]
+        X[new] = self.project(design.columns(columns[new]))
+        return DensePool(X, self.Y)
 
     def _gram_pool(self, columns: Index, known: GramPool | None) -> GramPool:
         old = 0 if known is None else len(known.G)
@@ -145,11 +152,12 @@ class Problem:
             np.block([[known.G, rows[:, :old].T], [rows]]), np.concatenate([known.C, C]), self.total
         )
 
-    def fitted(self, columns: Index, coefs: Floats) -> Floats:
-        """XB from the rows of X themselves, for a stack of B, as (alphas, q, rows). Nothing is projected."""
+    def fitted(self, columns: Index, coefs: Floats, values: Floats | None = None) -> Floats:
+        """XB for a stack of B, as (alphas, q, rows), from X or the columns' `values`. Nothing is projected."""
         count, size, q = coefs.shape
         stacked = coefs.transpose(1, 0, 2).reshape(size, count * q)
-        return self.design.times(columns, stacked).reshape(count, q, -1)
+        product = self.design.times(columns, stacked) if values is None else stacked.T @ values
+        return product.reshape(count, q, -1)
 
     def solutions(
         self, alphas: Floats, columns: Index, coefs: Floats, gaps: Floats, fitted: Floats
@@ -160,8 +168,8 @@ class Problem:
             fitted = fitted + remainder @ self.basis
             columns = np.concatenate([columns, self.covariates])
             coefs = np.concatenate([coefs, self._from_basis @ remainder.transpose(0, 2, 1)], axis=1)
-        order = columns.argsort()
-        columns, coefs = columns[order], coefs[:, order]
+            order = columns.argsort()
+            columns, coefs = columns[order], coefs[:, order]
         across = fitted.transpose(0, 2, 1)
         return Solutions(
             alphas, columns, coefs, gaps, self.response @ across / self.n, fitted @ across / self.n

@@ -156,8 +156,11 @@ class SparsePool(Pool):
         return SparseSweeper(self.single.take(working), loadings, self.curvatures[working])
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
-        S, loadings = self.S.take(working).to_scipy(), self.loadings[working]
-        return (S.T @ S).toarray(order="C") - loadings @ loadings.T, np.ascontiguousarray(S.T @ self.Y.T)
+        S, loadings = self.S.take(working), self.loadings[working]
+        G, C = -loadings @ loadings.T, np.zeros((len(working), len(self.Y)))
+        S.add_gram(G)
+        add_transposed_product(*S.arrays, np.ascontiguousarray(self.Y.T), C)
+        return G, C
 
     def samples(self, working: Index) -> tuple[Floats, Floats]:
         return np.ascontiguousarray(
@@ -166,9 +169,9 @@ class SparsePool(Pool):
 
     def costs(self, m: int, q: int) -> tuple[float, float]:
         stored = self.S.stored * m / self.S.shape[1]
-        return m * COLUMN + STORED_VALUE * stored * padded(q) / 16, 3e5 + 4 * (
-            stored**2 / self.S.shape[0] + m * m
-        )
+        return m * COLUMN + STORED_VALUE * stored * padded(
+            q
+        ) / 16, 1e5 + 5 * stored + stored**2 / self.S.shape[0] + 3 * m * m
 
 
 class SparseSweeper(Sweeper):

@@ -16,7 +16,7 @@ from widesift.scoring.rule import fit_rules, intercepts
 from widesift.selection.calibration import calibrate
 
 # Held-out losses do not feel a gap this small.
-TUNING_TOL = 1e-4
+TUNING_TOL = 1e-5
 # Alphas that are solved between two looks at the losses.
 STRIDE = 3
 # A path ends this many alphas past its best, or twice as many while its models are still small.
@@ -42,15 +42,15 @@ class Candidate:
 
     normalize: str
     ridge: float
-    fraction: float  # of each fold's own α_max, so that no fold learns its grid from held-out rows
+    solutions: Sequence[Solutions]
+    position: int
+    alpha: float  # on all the rows; each fold takes the same fraction of its own α_max
     n_features: float
     sharpness: float
     error: float
     brier: float
     log_loss: float
     criterion: float
-    solutions: Sequence[Solutions]
-    position: int
 
 
 def project(problem: Problem, columns: Index, coefs: Floats, rows: Rows) -> Floats:
@@ -61,54 +61,76 @@ def project(problem: Problem, columns: Index, coefs: Floats, rows: Rows) -> Floa
     return product.reshape(len(rows), count, width).transpose(1, 0, 2)
 
 
-def explore(
-    trainings: Sequence[Training],
-    held: HeldOut,
-    fractions: Floats,
-    ridge: float,
-    panel: Panel,
-    charge: float,
-    beat: float,
-) -> list[Candidate]:
-    """Follow one ridge's path in every fold.
+class Lane:
+    """One normalisation and ridge, followed down `fractions` in every fold."""
 
-    The criterion is error + Brier score + `charge` × log(1 + features), and `beat` is its best value so far.
-    """
-    traces = [Trace(training, ridge, panel, TUNING_TOL) for training in trainings]
+    def __init__(self, trainings: Sequence[Training], ridge: float, fractions: Floats, panel: Panel) -> None:
+        self.trainings, self.ridge, self.fractions = trainings, ridge, fractions
+        self.traces = [Trace(training, ridge, panel, TUNING_TOL) for training in trainings[1:]]
+        self.candidates: list[Candidate] = []
+        self.least, self.since = np.inf, 0
 
-    def advance(job: tuple[Trace, Rows, Floats]) -> tuple[Solutions, Index, Floats]:
-        trace, rows, some = job
+    @property
+    def best(self) -> Candidate:
+        return min(self.candidates, key=lambda candidate: candidate.criterion)
+
+    @property
+    def ahead(self) -> Floats:
+        return self.fractions[len(self.candidates) : len(self.candidates) + STRIDE]
+
+    def advance(self, fold: int, held: HeldOut) -> tuple[Solutions, Index, Floats]:
+        """One fold's next solutions, their sizes, and their scores on its held-out rows."""
+        trace = self.traces[fold]
         problem = trace.training.problem
-        solutions = trace.solve(some * problem.alpha_max)
+        solutions = trace.solve(self.ahead * problem.alpha_max)
         rules = fit_rules(problem, solutions, held.n_classes, held.priors)
-        scores = project(
-            problem, solutions.columns, rules.scalings @ rules.centroids.transpose(0, 2, 1), rows
-        )
+        slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
+        scores = project(problem, solutions.columns, slopes, held.folds[fold])
         return (
             solutions,
             trace.sizes(solutions),
             scores + intercepts(rules.centroids, rules.log_priors)[:, None],
         )
 
-    candidates: list[Candidate] = []
-    best, since = np.inf, 0
-    for start in range(0, len(fractions), STRIDE):
-        some = fractions[start : start + STRIDE]
-        results: Any = parallel_map(
-            advance, [(trace, rows, some) for trace, rows in zip(traces, held.folds, strict=True)]
-        )
+    def record(self, results: Sequence[Any], held: HeldOut, charge: float) -> None:
         solutions, sizes, scores = zip(*results, strict=True)
-        n_features = np.mean(sizes, axis=0)
+        n_features, whole = np.mean(sizes, axis=0), self.trainings[0]
         empty = ~np.any([part.selected.any(axis=1) for part in solutions], axis=0)
         losses = calibrate(np.concatenate(scores, axis=1), held.truth, held.weights, empty)
         criteria = np.round(losses.error + losses.brier + charge * np.log1p(n_features), 9)
-        columns = some, n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria
-        for position, values in enumerate(np.column_stack(columns).tolist()):
-            candidates.append(Candidate(trainings[0].normalizer.method, ridge, *values, solutions, position))  # type: ignore[call-arg]
-            since = 0 if values[-1] < best - PROGRESS else since + 1
-            best = min(best, values[-1])
-        hopeless = charge * np.log1p(n_features[-1]) >= min(best, beat) - PROGRESS
-        turned = since >= (PATIENCE if n_features[-1] >= SMALL_MODEL else 2 * PATIENCE + 1)
-        if hopeless or turned or all(trace.full for trace in traces):
-            break
-    return candidates
+        alphas = self.ahead * whole.problem.alpha_max
+        table = np.column_stack(
+            [alphas, n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria]
+        )
+        for position, values in enumerate(table.tolist()):
+            self.candidates.append(
+                Candidate(whole.normalizer.method, self.ridge, solutions, position, *values)
+            )
+            self.since = 0 if values[-1] < self.least - PROGRESS else self.since + 1
+            self.least = min(self.least, values[-1])
+
+    def has_ended(self, charge: float, beat: float) -> bool:
+        size = self.candidates[-1].n_features
+        hopeless = charge * np.log1p(size) >= beat - PROGRESS
+        turned = self.since >= (PATIENCE if size >= SMALL_MODEL else 2 * PATIENCE + 1)
+        return hopeless or turned or len(self.ahead) == 0 or all(trace.full for trace in self.traces)
+
+
+def explore(lanes: Sequence[Lane], held: HeldOut, charge: float, beat: float = np.inf) -> None:
+    """Follow the lanes side by side until each has ended.
+
+    The criterion is error + Brier score + `charge` × log(1 + features), and `beat` is its best value so far.
+    """
+    count = len(held.folds)
+    while lanes:
+        jobs = [
+            (lane, fold) for lane in lanes[::-1] for fold in range(count)
+        ]  # the larger ridges take longer
+        results = parallel_map(lambda job: job[0].advance(job[1], held), jobs)
+        parts = [(lane, results[k * count : (k + 1) * count]) for k, lane in enumerate(lanes[::-1])]
+        parallel_map(lambda part: part[0].record(part[1], held, charge), parts)
+        beat = min(beat, *(lane.least for lane in lanes))
+        for lane in lanes:
+            if lane.has_ended(charge, beat):
+                lane.traces = []
+        lanes = [lane for lane in lanes if lane.traces]

@@ -14,7 +14,7 @@ from widesift.recipe.normalization import applicable_methods
 from widesift.recipe.trace import Panel, Trace
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.problem import Solutions
-from widesift.selection.candidates import Candidate, HeldOut, explore, project
+from widesift.selection.candidates import Candidate, HeldOut, Lane, explore, project
 from widesift.selection.folds import Fold
 from widesift.selection.restacking import restack
 
@@ -54,41 +54,47 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
     held = _held_out(labels, folds, search)
     flat, noise = SIZE_CHARGES[search.select]
     charge = flat + noise / np.sqrt(labels.rows.total)
+    methods = applicable_methods(search.normalize, table, labels.rows, preparation.measured)
     candidates: list[Candidate] = []
-    alphas: list[float] = []
 
-    def search_path(prepared: list[Training], ridge: float, beat: float) -> Candidate:
-        # Every ridge starts from the same empty model.
-        fractions = search.fractions[ridge != search.ridges[0] :]
-        found = explore(prepared[1:], held, fractions, ridge, search.panel, charge, beat)
-        candidates.extend(found)
-        alphas.extend(candidate.fraction * prepared[0].problem.alpha_max for candidate in found)
-        return min(found, key=lambda candidate: candidate.criterion)
+    def lane(prepared: list[Training], ridge: float) -> Lane:
+        # Every ridge starts from the same empty model, which the first one records.
+        return Lane(prepared, ridge, search.fractions[ridge != search.ridges[0] :], search.panel)
 
     # The first ridge decides the normalisation, so that the others need only one.
-    leaders: list[tuple[Candidate, list[Training]]] = []
-    for method in applicable_methods(search.normalize, table, labels.rows, preparation.measured):
-        prepared = preparation.trainings(method)
-        leaders.append((search_path(prepared, search.ridges[0], np.inf), prepared))
-        least = min(candidate.criterion for candidate, _ in leaders)
-        leaders = [leader for leader in leaders if leader[0].criterion <= least + NEAR_TIE]
-    best, prepared = leaders[0]
-    for ridge in search.ridges[1:]:
-        best = min(
-            best, search_path(prepared, ridge, best.criterion), key=lambda candidate: candidate.criterion
-        )
+    leaders: list[Lane] = []
+    for method in methods if len(methods) > 1 else ():
+        leaders.append(lane(preparation.trainings(method), search.ridges[0]))
+        explore(leaders[-1:], held, charge)
+        candidates += leaders[-1].candidates
+        least = min(leader.least for leader in leaders)
+        leaders = [leader for leader in leaders if leader.least <= least + NEAR_TIE]
+    del leaders[1:]
+    prepared = list(leaders[0].trainings) if leaders else preparation.trainings(methods[0])
+    lanes = [lane(prepared, ridge) for ridge in search.ridges[len(leaders) :]]
+    explore(lanes, held, charge, leaders[0].least if leaders else np.inf)
+    candidates += [candidate for each in lanes for candidate in each.candidates]
+    best = min((each.best for each in leaders + lanes), key=lambda candidate: candidate.criterion)
 
     whole = prepared[0]
-    solution = Trace(whole, best.ridge, search.panel, search.tol).solve(
-        np.array([best.fraction * whole.problem.alpha_max])
-    )
+    solution = Trace(whole, best.ridge, search.panel, search.tol).solve(np.array([best.alpha]))
     model = build_model(whole, solution, labels.classes, search.priors, best.ridge, best.sharpness)
     model = replace(model, refit=search.panel.refit)
     if len(model.coding):
         model = _calibrate(model, solution, prepared, best, held, search)
-    names = "normalize", "ridge", "n_features", "error", "brier", "log_loss", "sharpness", "criterion"
+    names = (
+        "normalize",
+        "ridge",
+        "alpha",
+        "n_features",
+        "error",
+        "brier",
+        "log_loss",
+        "sharpness",
+        "criterion",
+    )
     results = {name: np.array([getattr(candidate, name) for candidate in candidates]) for name in names}
-    results["alpha"], results["refit"] = np.array(alphas), np.full(len(alphas), search.panel.refit)
+    results["refit"] = np.full(len(candidates), search.panel.refit)
     effective_size = (
         held.weights.sum() ** 2 / (held.weights**2 / np.concatenate([rows.kept for rows in held.folds])).sum()
     )
