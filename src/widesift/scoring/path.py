@@ -136,6 +136,9 @@ class Path:
             if not (urgency > 1).any():
                 self.points, self.anchors = self.points[-2:], [self.anchors[-1], certificate.end]
                 return certificate
+            self.points[2:] = [
+                point._replace(gap=gap) for point, gap in zip(points, certificate.gaps, strict=True)
+            ]
             urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
             self._choose_pool(urgency)
             for i in (failed + 2).tolist():
