@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from widesift._threads import threads
 from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
-from widesift.matrix import as_table
+from widesift.matrix import Table, as_table
 from widesift.matrix.frames import is_frame, select_columns
 from widesift.recipe.arguments import check_choice, check_count, find_features
 from widesift.recipe.labels import read_labels
-from widesift.screening.cutoffs import ratio_cutoff, textbook_cutoff
+from widesift.screening.cutoffs import FEWEST, ratio_cutoff, textbook_cutoff
 from widesift.screening.statistics import associate, rank
 
 
@@ -74,14 +74,18 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             table.check_finite()
             (self.association_,) = associate(table, labels.codes, [labels.rows], n_slices, categorical)
         self.scores_ = self.association_.adjusted
-        self.ranking_ = rank(self.scores_)
         if self.k == "ratio":
-            self.n_selected_ = ratio_cutoff(self.scores_[self.ranking_], labels.rows.total)
+            best = rank(self.scores_, max(FEWEST, int(labels.rows.total)) + 1)
+            self.n_selected_ = ratio_cutoff(self.scores_[best], labels.rows.total)
         else:
             count = textbook_cutoff(labels.rows.total) if isinstance(self.k, str) else self.k
             self.n_selected_ = min(count, table.shape[1])
         remember_features(self, table)
         return self
+
+    @property
+    def ranking_(self) -> Index:
+        return self.association_.ranking
 
     @property
     def log_pvalues_(self) -> Floats:
@@ -93,17 +97,17 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The kept columns of X. A data frame with categorical columns stays a data frame."""
-        if not is_frame(X) or not as_table(X).levels:
+        if not isinstance(X, Table) and not (is_frame(X) and as_table(X).levels):
             return super().transform(X)
         kept = self.get_support(indices=True)
         check_names(self, X)
         check_width(self, X.shape[1])
-        return select_columns(X, kept)
+        return X.take(kept) if isinstance(X, Table) else select_columns(X, kept)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
         mask = np.zeros(len(self.scores_), dtype=bool)
-        mask[self.ranking_[: self.n_selected_]] = True
+        mask[rank(self.scores_, self.n_selected_)] = True
         return mask
 
     def __sklearn_tags__(self) -> Any:

@@ -16,6 +16,9 @@ from widesift.io.cells import MISSING, tidy
 from widesift.io.features import holds_numbers, to_categories, to_numbers
 from widesift.io.grid import Grid, listing, quote
 from widesift.io.labels import find_column, find_name, name_key
+from widesift.matrix import Table
+from widesift.matrix.dense import Dense
+from widesift.matrix.joined import Joined
 
 # The key of `metadata_` for each covariate's levels. A numeric covariate has none.
 COVARIATES = "covariates"
@@ -98,4 +101,6 @@ def append_covariates(X: Any, names: Sequence[str], covariates: Covariates) -> A
         )
     if sparse.issparse(X):
         return sparse.hstack([X, sparse.csc_array(covariates.values)], format=X.format)
+    if isinstance(X, Table):
+        return Table(Joined(X.matrix, Dense(covariates.values)), np.array([*names, *added], object), X.levels)
     return pd.concat([X, pd.DataFrame(covariates.values, X.index, pd.Index(added))], axis=1)

@@ -17,7 +17,9 @@ class Dataset:
 
     Attributes
     ----------
-    X : a DataFrame of numeric and category columns, or a sparse matrix from a sparse file.
+    X : a DataFrame of numeric and category columns, or a sparse matrix from a sparse file. From a PLINK
+        file it is a table that stays on disk: index it as `X[rows]` or `X[rows, columns]`, give it to any
+        estimator, or unpack it with `np.asarray`.
     y : each sample's label as text, or None if no labels were asked for.
     feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
     has_identifiers : whether `sample_names` are identifiers, and not just row numbers.

@@ -18,7 +18,8 @@ from widesift.io.grid import Grid, listing, number_texts, quote, stem, unique_na
 from widesift.io.limits import check_size
 from widesift.io.samples import Samples
 from widesift.io.source import Source
-from widesift.matrix import as_table
+from widesift.matrix import Table, as_table
+from widesift.matrix.dense import Dense
 
 # The key of `metadata_` for the training file's repeated names, which include any that were dropped.
 REPEATED = "repeated_names"
@@ -119,19 +120,32 @@ def model_features(
         block, usable = _numbers(source, rows, model, inputs, columns)
         present[inputs[~usable]] = False
         dtype = np.result_type(block.dtype, np.float64 if covariates.levels else np.float32)
-        check_size(file, len(rows), len(names), len(rows) * len(names) * dtype.itemsize)
-        numbers = np.full((len(rows), len(names)), np.nan, dtype=dtype, order="F")
-        numbers[:, inputs], numbers[:, first_covariate:] = block, covariates.values
-        notes += _align(source, model, pairing, numbers, inputs, strict=check_scale)
-        coded, unseen = _categories(source, rows, model, pairing, numbers)
-        X = build_frame(numbers, coded, names, samples.names)
+        # For a packed file, only the columns that the model reads are held. The rest share one of NaN.
+        held = np.arange(len(names))
+        if is_packed := isinstance(source.values, Table):
+            held = np.union1d(np.union1d(inputs, selected), held[first_covariate:])
+        width = len(held) + is_packed
+        check_size(file, len(rows), len(names), len(rows) * width * dtype.itemsize)
+        numbers, place = np.full((len(rows), width), np.nan, dtype, "F"), np.full(len(names), len(held))
+        place[held] = np.arange(len(held))
+        numbers[:, place[inputs]], numbers[:, place[first_covariate:]] = block, covariates.values
+        notes += _align(source, model, pairing, numbers, place, inputs, strict=check_scale)
+        coded, unseen = _categories(source, rows, model, pairing, numbers, place)
+        for i, column in coded.items():
+            numbers[:, place[i]] = np.where(column.codes < 0, np.nan, column.codes)
+        if is_packed:
+            levels = {i: column.levels for i, column in coded.items()}
+            X = Table(Dense(numbers, place), np.array(names, dtype=object), levels)
+        else:
+            X = build_frame(numbers, coded, names, samples.names)
         if unseen:
             notes.append(f"Categories not seen in training count as missing: {listing(unseen)}.")
-        if len(selected) and (empty := X.iloc[:, selected].isna().all(axis=1)).any():
+        if len(selected) and (empty := np.isnan(numbers[:, place[selected]]).all(axis=1)).any():
             problem = "no usable value for any feature of the model"
             if empty.all():
                 raise ValueError(" ".join([f"{file} has {problem}; fill in those columns.", *notes]))
-            notes.append(f"Samples with {problem}, whose labels mean nothing: {listing(X.index[empty])}.")
+            blank = listing(samples.names[i] for i in empty.nonzero()[0])
+            notes.append(f"Samples with {problem}, whose labels mean nothing: {blank}.")
     present[first_covariate:] = True
     try:
         model.check_coverage(present)
@@ -162,6 +176,9 @@ def _numbers(source: Source, rows: Index, model: Any, inputs: Index, columns: In
     grid, usable = source.grid, np.ones(len(inputs), dtype=bool)
     if sparse.issparse(source.values):
         return source.values[:, columns][rows].toarray(), usable
+    if isinstance(source.values, Table):
+        check_size(grid.source, len(rows), len(columns), 8 * len(rows) * len(columns))
+        return source.values[rows, columns].matrix.values(), usable
     if source.values is not None:
         return source.values[np.ix_(rows, columns)], usable
     block, selected, levels = grid.numbers[np.ix_(rows, columns)], model.get_support(), model.levels_
@@ -187,14 +204,14 @@ def _parse(grid: Grid, column: int, rows: Sequence[int]) -> Floats:
 
 
 def _categories(
-    source: Source, rows: Index, model: Any, pairing: Pairing, numbers: Array
+    source: Source, rows: Index, model: Any, pairing: Pairing, numbers: Array, place: Index
 ) -> tuple[dict[int, Coded], list[str]]:
     """Code the selected categorical features by their training levels, and name the levels that are new."""
     coded, unseen, levels = {}, [], model.levels_
     for i in (i for i in model.get_support(indices=True).tolist() if i in levels):
         j = int(pairing.columns[i])
         is_text = source.values is None and j in source.grid.texts
-        cells = source.grid.texts[j][rows] if is_text else number_texts(numbers[:, i])
+        cells = source.grid.texts[j][rows] if is_text else number_texts(numbers[:, place[i]])
         coded[i] = to_categories(cells, levels[i])
         if new := sorted(set(map(tidy, cells[coded[i].codes < 0])) - MISSING):
             unseen.append(f"{pairing.names[i]}={new[0]}")
@@ -202,7 +219,7 @@ def _categories(
 
 
 def _align(
-    source: Source, model: Any, pairing: Pairing, numbers: Array, inputs: Index, *, strict: bool
+    source: Source, model: Any, pairing: Pairing, numbers: Array, place: Index, inputs: Index, *, strict: bool
 ) -> list[str]:
     """Make genotypes count the allele that they counted in training."""
     if COUNTED_ALLELE not in source.features:
@@ -222,14 +239,14 @@ def _align(
             "alleles cannot be aligned for a normalised model; fit genotypes with normalize='none'"
         )
     fitted = model.model_
-    dosage = np.zeros(numbers.shape[1])
+    dosage = np.zeros(len(place))
     worth = [float(level or 1) for level in fitted.coding.level_names()]
     np.add.at(dosage, fitted.coding.features, fitted.mean * worth)
     sites = np.intersect1d(fitted.coding.features, inputs)
     counted, other = (np.asarray(model.metadata_[key])[sites] for key in (COUNTED_ALLELE, OTHER_ALLELE))
     first, second = (source.features[key][pairing.columns[sites]] for key in (COUNTED_ALLELE, OTHER_ALLELE))
     names, frequency = [pairing.names[i] for i in sites], dosage[sites] / 2
-    numbers[:, sites], notes = align_alleles(
-        names, counted, other, frequency, first, second, numbers[:, sites]
+    numbers[:, place[sites]], notes = align_alleles(
+        names, counted, other, frequency, first, second, numbers[:, place[sites]]
     )
     return notes

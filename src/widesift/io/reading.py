@@ -17,7 +17,7 @@ from widesift.io.covariates import (
     read_covariates,
 )
 from widesift.io.dataset import Dataset
-from widesift.io.grid import quote, stem
+from widesift.io.grid import REPEAT_MARK, quote, stem
 from widesift.io.identifiers import is_identifier_name
 from widesift.io.labels import name_key
 from widesift.io.matching import REPEATED, model_features, pair_features, trained_names
@@ -137,7 +137,8 @@ def read(
         wishes = Wishes.find(source.feature_names, symbols, coded_features, keep, drop, only)
         samples = choose_samples(source, sheet, roles, wishes.kept | wishes.dropped)
         X, features, left_out, notes = training_features(source, samples, wishes)
-        names, notes = [source.feature_names[j] for j in features], symbol_notes + notes
+        names, notes = source.feature_names, symbol_notes + notes
+        names = names if len(features) == len(names) else [names[j] for j in features]
         symbols = symbols and [symbols[j] for j in features]
         metadata = _metadata(source, features) | {"sample_names": samples.names * samples.are_named}
         if covariates:
@@ -176,11 +177,12 @@ def read(
 
 def _metadata(source: Source, features: list[int]) -> dict[str, Any]:
     """Return what matching needs to know of the training features besides their names."""
+    kept = slice(None) if len(features) == len(source.feature_names) else np.array(features)
     metadata: dict[str, Any] = {
-        key: np.asarray(source.features[key], dtype=object)[features].tolist()
+        key: np.asarray(source.features[key], dtype=object)[kept].tolist()
         for key in (COUNTED_ALLELE, OTHER_ALLELE)
         if key in source.features and source.values is not None
     }
-    repeats = {name for name in source.feature_names if name != stem(name)}
-    firsts = {stem(name) for name in repeats}.intersection(source.feature_names)
+    repeats = {name for name in source.feature_names if REPEAT_MARK in name and name != stem(name)}
+    firsts = {stem(name) for name in repeats}.intersection(source.feature_names if repeats else ())
     return metadata | {REPEATED: sorted(repeats | firsts)}

@@ -81,9 +81,11 @@ def from_assay(assay: Assay) -> Source:
 
 def name_features(typed: list[str]) -> tuple[list[str], list[str]]:
     """Return a unique name for each feature, and a note if some were repeats."""
-    typed = [tidy(name) or f"x{j}" for j, name in enumerate(typed)]
+    letters = "".join(typed)  # one look at all the names spares a call for each of a million
+    if not (all(typed) and letters.isascii() and letters.split() == [letters]):
+        typed = [tidy(name) or f"x{j}" for j, name in enumerate(typed)]
     names = unique_names(typed)
-    renamed = [new for old, new in zip(typed, names, strict=True) if old != new]
+    renamed = [] if names == typed else [new for old, new in zip(typed, names, strict=True) if old != new]
     return names, [f"Repeated feature names are numbered with {REPEAT_MARK}: {listing(renamed)}."] * bool(
         renamed
     )

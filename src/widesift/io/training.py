@@ -1,7 +1,7 @@
 """Choose and type the features of a file that a model is to be fitted on."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ from widesift.io.labels import mirrored_columns, restating_columns
 from widesift.io.samples import Samples
 from widesift.io.source import PathLike, Source
 from widesift.io.symbols import find_features, listed_features
+from widesift.matrix import Table, as_table
+
+# The values of packed genotypes are their own positions among these levels.
+_GENOTYPES = ("0", "1", "2")
 
 
 @dataclass(frozen=True)
@@ -70,17 +74,18 @@ def training_features(
     grid, names, rows, labels = source.grid, source.feature_names, samples.rows, samples.labels
     is_table = source.values is None
     left_out = dict.fromkeys(wishes.dropped, "dropped") | dict.fromkeys(samples.identifiers, "identifier")
-    candidates = set(range(len(names))) if wishes.listed is None else wishes.listed
-    candidates = candidates.difference(left_out, samples.reserved if is_table else ())
-    forced = wishes.categorical & candidates
+    usable = np.full(len(names), wishes.listed is None)
+    usable[list(wishes.listed or ())] = True
+    usable[[*left_out, *(samples.reserved if is_table else ())]] = False
+    forced = {j for j in wishes.categorical if usable[j]}
     if is_table:
-        coded = _type_columns(grid, rows, candidates, forced)
+        coded = _type_columns(grid, rows, set(usable.nonzero()[0].tolist()), forced)
         if labels is not None:
             restating = [j for j in restating_columns(coded, labels.codes) if j not in wishes.kept]
             left_out |= dict.fromkeys(restating, "restates the label")
     elif forced and sparse.issparse(source.values):
         raise ValueError(f"{grid.source} is sparse, so its features are numbers; leave --categorical out")
-    else:
+    elif not isinstance(source.values, Table):
         coded = {j: to_categories(number_texts(source.values[rows, j])) for j in forced}
 
     notes = list(wishes.notes)
@@ -90,7 +95,8 @@ def training_features(
     ):
         if these := [names[j] for j in sorted(left_out) if left_out[j] == reason]:
             notes.append(f"Columns left out {words} (--keep uses one): {listing(these)}.")
-    features = sorted(candidates.difference(left_out))
+    usable[list(left_out)] = False
+    features = usable.nonzero()[0].tolist()
     if not features:
         raise ValueError(" ".join([f"{grid.source} has no feature columns.", *grid.notes, *notes]))
     X = take(grid.numbers if is_table else source.values, rows, features)
@@ -101,7 +107,10 @@ def training_features(
                 "Columns that follow the label exactly, and need --drop if they are codes for it: "
                 f"{listing(names[features[i]] for i in mirrors)}."
             )
-    if not sparse.issparse(X):
+    if isinstance(X, Table):
+        levels = dict.fromkeys((np.cumsum(usable)[sorted(forced)] - 1).tolist(), _GENOTYPES)
+        X = replace(as_table(X, np.array(names, dtype=object)[usable]), levels=levels)
+    elif not sparse.issparse(X):
         categories = {i: coded[j] for i, j in enumerate(features) if j in coded}
         X = build_frame(X, categories, [names[j] for j in features], samples.names)
     return X, features, {names[j]: left_out[j] for j in sorted(left_out)}, notes

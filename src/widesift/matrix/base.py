@@ -14,8 +14,9 @@ import numpy as np
 
 from widesift._threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index
+from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import dense_tables
+from widesift.matrix.strata import Strata, Summarise
 
 T = TypeVar("T")
 Selector: TypeAlias = Index | slice
@@ -23,6 +24,8 @@ ALL = slice(None)
 
 # A float64 block of this many cells fills a 1 MB cache.
 BLOCK_CELLS = 1 << 17
+# The screen's blocks: the most cells that are decoded, or else only read, and the most counts for each level.
+DECODED_CELLS, READ_CELLS, LEVEL_COUNTS = 1 << 19, 1 << 24, 1 << 15
 # Narrower blocks waste most of each cache line of a C-ordered array.
 MIN_BLOCK_WIDTH = 32
 # Within this many standard deviations of zero, centring can be left to the other factor of a product at a
@@ -66,6 +69,12 @@ class Matrix(ABC):
     def values(self, rows: Selector = ALL) -> Array:
         """X[rows] as a dense array that the caller must not change. Ask only for a block."""
 
+    def take_rows(self, rows: Index) -> "Matrix":
+        """X[rows]. A storage that cannot select rows as a view gives a dense copy."""
+        from widesift.matrix.dense import Dense
+
+        return Dense(self.values(rows))
+
     @property
     def stored(self) -> int:
         """How many cells a pass has to visit."""
@@ -98,18 +107,23 @@ class Matrix(ABC):
         return np.concatenate(self.scan(lambda block, _: block.block_extremes(rows)), axis=1)
 
     def tabulate(
-        self, folds: Sequence[Rows], classes: Index, n_slices: Index, summarise: Callable[[Floats], Floats]
+        self, folds: Sequence[Rows], classes: Index, n_slices: Index, summarise: Summarise
     ) -> Floats:
         """Class-by-level counts of every column in each fold, from one pass.
 
         `summarise` reduces a block's counts, (classes, levels, columns), to (..., columns) at once, so
         that all the tables are never held together. The result is (folds, ..., p).
         """
+        strata = Strata(folds, classes)
 
-        def visit(block: Matrix, span: slice) -> Floats:
-            return np.array([summarise(block.block_tables(rows, classes, n_slices[span])) for rows in folds])
+        def visit(span: slice) -> Floats:
+            return self.take(span).block_tables(strata, n_slices[span], summarise)
 
-        return np.concatenate(self.scan(visit), axis=-1)
+        return np.concatenate(parallel_map(visit, self.table_blocks(strata)), axis=-1)
+
+    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+        width = min(cells // self.shape[0], LEVEL_COUNTS // (len(strata.folds) * strata.n_classes))
+        return spans(self.shape[1], max(MIN_BLOCK_WIDTH, width // 16 * 16))
 
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
@@ -194,5 +208,5 @@ class Matrix(ABC):
             return R @ self.values(rows.selector).astype(np.float64, copy=False)
         return R @ self.centred(rows.selector, moments.mean)
 
-    def block_tables(self, rows: Rows, classes: Index, n_slices: Index) -> Floats:
-        return dense_tables(self.values(rows.selector), rows, classes, n_slices)
+    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+        return dense_tables(self.values(), strata, n_slices, summarise)

@@ -6,9 +6,20 @@ import numpy as np
 
 from widesift._threads import parallel_map
 from widesift._types import Array, Floats, Index
-from widesift.matrix.base import ALL, BLOCK_CELLS, Matrix, Moments, Selector, T, spans
+from widesift.matrix.base import (
+    ALL,
+    BLOCK_CELLS,
+    DECODED_CELLS,
+    READ_CELLS,
+    Matrix,
+    Moments,
+    Selector,
+    T,
+    spans,
+)
 from widesift.matrix.decoding import DECODABLE, decode
 from widesift.matrix.rows import Rows
+from widesift.matrix.strata import Strata
 
 # Enough work for a thread to be worth its while.
 WIDE_CELLS = 1 << 21
@@ -25,6 +36,9 @@ class Dense(Matrix):
         if self.columns is not None:
             return Dense(self.array, self.columns[columns])
         return Dense(self.array[:, columns]) if isinstance(columns, slice) else Dense(self.array, columns)
+
+    def take_rows(self, rows: Index) -> "Dense":
+        return Dense(self.array[rows], self.columns)
 
     def values(self, rows: Selector = ALL) -> Array:
         if self.columns is None:
@@ -62,6 +76,9 @@ class Dense(Matrix):
 
         width = max(256, min(BLOCK_CELLS // len(R) // (1 if ready else 4), WIDE_CELLS // len(rows)))
         return parallel_map(visit, spans(self.shape[1], width))
+
+    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+        return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)
 
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":

@@ -9,9 +9,10 @@ from scipy import sparse
 
 from widesift._types import Array, Floats, Index
 from widesift.matrix import sparse_kernels as kernels
-from widesift.matrix.base import ALL, Matrix, Moments, Selector
+from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import level_capacity
+from widesift.matrix.sparse_tables import sparse_tables
+from widesift.matrix.strata import Strata, Summarise
 
 # A block holds about this many stored values, and at most this many columns.
 BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
@@ -53,6 +54,9 @@ class Sparse(Matrix):
         )
         kernels.copy_columns(self.data, self.indices, self.starts[columns], *taken.arrays)
         return taken
+
+    def take_rows(self, rows: Index) -> "Sparse":
+        return Sparse.from_scipy(self.to_scipy()[rows])
 
     @property
     def arrays(self) -> tuple[Floats, Index, Index]:
@@ -155,8 +159,8 @@ class Sparse(Matrix):
 
         return self.scan(visit)
 
-    def block_tables(self, rows: Rows, classes: Index, n_slices: Index) -> Floats:
-        tables = np.zeros((classes.max() + 1, level_capacity(n_slices, len(rows)), self.shape[1]))
-        totals = np.bincount(classes, rows.weights)
-        kernels.tables(*self.arrays, rows.weights, classes, totals, len(rows), n_slices, tables)
-        return tables
+    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+        return self.blocks()
+
+    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+        return np.array([summarise(sparse_tables(*self.arrays, r, strata, n_slices)) for r in strata.folds])

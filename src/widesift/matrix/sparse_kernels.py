@@ -7,7 +7,6 @@ import numpy as np
 from widesift._compile import inlined, kernel
 from widesift._lanes import LANES, load, store, total
 from widesift._types import Floats, Index
-from widesift.matrix.slicing import bisect, choose_cuts
 
 
 @inlined
@@ -135,49 +134,3 @@ def moments(
         out[0, j] = mean + drift / present
         out[1, j] = np.sqrt(max(squares - drift * drift / present, 0.0) / n)
         out[2, j] = missing == 0
-
-
-@kernel
-def tables(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    weights: Floats,
-    classes: Index,
-    totals: Floats,
-    n_rows: int,
-    n_slices: Index,
-    out: Floats,
-) -> None:
-    values, masses = np.empty(n_rows + 1), np.empty(n_rows + 1)
-    ordered, cumulative = np.empty(n_rows + 1), np.empty(n_rows + 1)
-    cuts, zeros = np.empty(out.shape[1]), np.empty(len(totals))
-    for j in range(len(starts) - 1):
-        for k in range(len(totals)):
-            zeros[k] = totals[k]
-        count = seen = 0
-        for cell in range(starts[j], starts[j + 1]):
-            i = indices[cell]
-            if weights[i] > 0:
-                zeros[classes[i]] -= weights[i]
-                seen += 1
-                if not np.isnan(data[cell]):
-                    values[count], masses[count] = data[cell], weights[i]
-                    count += 1
-        if seen < n_rows:  # all the zeros are one heavy entry
-            values[count], masses[count] = 0.0, zeros.sum()
-            count += 1
-        order, running = np.argsort(values[:count]), 0.0
-        for k in range(count):
-            running += masses[order[k]]
-            ordered[k], cumulative[k] = values[order[k]], running
-        n_levels = choose_cuts(ordered, cumulative, count, n_slices[j], cuts)
-        for cell in range(starts[j], starts[j + 1]):
-            i = indices[cell]
-            if weights[i] > 0 and not np.isnan(data[cell]):
-                level = bisect(cuts, 0, n_levels, np.float64(data[cell]), False)
-                out[classes[i], level, j] += weights[i]
-        if seen < n_rows:
-            level = bisect(cuts, 0, n_levels, 0.0, False)
-            for k in range(len(totals)):
-                out[k, level, j] += zeros[k] if zeros[k] > 1e-12 * totals[k] else 0.0

@@ -30,6 +30,21 @@ class Table:
     def __len__(self) -> int:
         return self.shape[0]
 
+    def __getitem__(self, key: Any) -> "Table":
+        """`table[rows]` or `table[rows, features]`, by positions, masks or slices. Both axes are kept."""
+        rows, features = key if isinstance(key, tuple) else (key, ...)
+        table = self
+        if not _is_everything(features):
+            table = self.take(np.atleast_1d(np.arange(self.shape[1])[features]))
+        if _is_everything(rows):
+            return table
+        return replace(table, matrix=table.matrix.take_rows(np.atleast_1d(np.arange(len(self))[rows])))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("a table cannot become an array without a copy")
+        return np.array(self.matrix.values(), dtype=dtype)
+
     def take(self, features: Index) -> "Table":
         levels = {}
         if self.levels:
@@ -91,6 +106,10 @@ def table_columns(X: Any, features: Index) -> tuple[Table, int]:
         return as_table(X[:, features]), X.shape[1]
     table = as_table(X)
     return table.take(features[features < table.shape[1]]), table.shape[1]
+
+
+def _is_everything(key: Any) -> bool:
+    return key is ... or (isinstance(key, slice) and key == slice(None))
 
 
 def _check(X: Any) -> None:

@@ -103,8 +103,8 @@ class Preparation:
         needed = [fold for fold, count in enumerate(counts) if count < np.count_nonzero(weights)]
         associations = associate(table, self.classes, [folds[fold] for fold in needed]) if needed else []
         for fold, association in zip(needed, associations, strict=True):
-            order = rank(association.adjusted)
             kept = weights == 0  # an unpenalised feature is exempt
-            kept[order[((weights > 0) & np.isfinite(weights))[order]][: counts[fold]]] = True
+            rivals = (~kept & np.isfinite(weights)).nonzero()[0]
+            kept[rivals[rank(association.adjusted[rivals], counts[fold])]] = True
             screens[fold] = Screen(association.adjusted, kept.nonzero()[0])
         return screens

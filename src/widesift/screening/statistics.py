@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from widesift._compile import kernel
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
 
@@ -27,6 +28,10 @@ class Association:
     def adjusted(self) -> Floats:
         """Δ / log J, where Δ = χ²/n. A feature with one level has χ² = 0."""
         return self.chi_square / self.n / np.log(np.maximum(self.n_levels, 2))
+
+    @cached_property
+    def ranking(self) -> Index:
+        return rank(self.adjusted)
 
     @cached_property
     def log_pvalues(self) -> Floats:
@@ -51,23 +56,50 @@ def associate(
 
 def pearson(tables: Floats) -> Floats:
     """χ², the non-empty levels and the degrees of freedom of tables (classes, levels, features)."""
-    by_class, by_level = tables.sum(axis=1), tables.sum(axis=0)
-    n_classes, n_levels = (by_class > 0).sum(axis=0), (by_level > 0).sum(axis=0)
-    degrees = np.maximum(n_classes - 1, 0) * np.maximum(n_levels - 1, 0)
-    total = by_level.sum(axis=0)
-    # Scaled by the total, observed minus expected is exact for integer counts.
-    expected = by_class[:, None] * by_level
-    excess = tables * total - expected
-    excess *= excess
-    excess /= np.maximum(expected, 1e-300, out=expected)
-    chi_square = excess.sum(axis=(0, 1)) / np.maximum(total, 1e-300)
-    return np.array([np.where(degrees > 0, chi_square, 0.0), n_levels, degrees])
+    n_classes, n_levels, width = tables.shape
+    out = np.zeros((3, width))
+    _pearson(np.ascontiguousarray(tables), np.zeros((n_classes + n_levels + 1, width)), out)
+    return out
 
 
-def rank(scores: Floats) -> Index:
-    """Features from best to worst. Ties go to the earlier column."""
+@kernel
+def _pearson(tables: Floats, margins: Floats, out: Floats) -> None:
+    # Each inner loop runs over the features, so a table's terms are always added in the same order.
+    n_classes, n_levels, width = tables.shape
+    last = n_classes + n_levels
+    for k in range(n_classes):
+        for level in range(n_levels):
+            for j in range(width):
+                margins[k, j] += tables[k, level, j]
+            for j in range(width):
+                margins[n_classes + level, j] += tables[k, level, j]
+        for j in range(width):
+            margins[last, j] += margins[k, j]
+            out[2, j] += 1.0 if margins[k, j] > 0 else 0.0
+    for level in range(n_levels):
+        for j in range(width):
+            out[1, j] += 1.0 if margins[n_classes + level, j] > 0 else 0.0
+        for k in range(n_classes):
+            for j in range(width):
+                # Scaled by the total, observed minus expected is exact for integer counts.
+                expected = margins[k, j] * margins[n_classes + level, j]
+                excess = tables[k, level, j] * margins[last, j] - expected
+                out[0, j] += excess * excess / expected if expected > 0 else 0.0
+    for j in range(width):
+        tested = (out[1, j] > 1) & (out[2, j] > 1)
+        out[0, j] = out[0, j] / margins[last, j] if tested else 0.0
+        out[2, j] = (out[1, j] - 1) * (out[2, j] - 1) if tested else 0.0
+
+
+def rank(scores: Floats, count: int | None = None) -> Index:
+    """The `count` best features, or all of them, from best to worst. Ties go to the earlier column."""
+    if count is not None and 0 < count < len(scores):
+        least = np.partition(scores, -count)[-count]
+        near = (scores >= least - abs(least) * 2.0 ** (2 - RANK_BITS)).nonzero()[0]
+        return near[rank(scores[near])[:count]]
     fraction, exponent = np.frexp(scores)
-    return np.argsort(-np.ldexp(np.round(np.ldexp(fraction, RANK_BITS)), exponent - RANK_BITS), kind="stable")
+    rounded = np.ldexp(np.round(np.ldexp(fraction, RANK_BITS)), exponent - RANK_BITS)
+    return np.argsort(-rounded, kind="stable")[:count]
 
 
 def log_chi_square_tail(statistic: Floats, degrees: Index) -> Floats:

@@ -37,12 +37,10 @@ def test_a_foreign_file_gets_one_line(tmp_path, refused, name, content):
         ("a.parquet", "pyarrow", "pyarrow"),
         ("a.h5ad", "anndata", "anndata"),
         ("a.vcf", "cyvcf2", "cyvcf2"),
-        ("a.bed", "bed_reader", "bed-reader"),
     ],
 )
 def test_a_missing_library_gives_the_install_command(tmp_path, refused, monkeypatch, name, module, package):
-    for file in (name, "a.bim", "a.fam"):
-        (tmp_path / file).touch()
+    (tmp_path / name).touch()
     monkeypatch.setitem(sys.modules, module, None)
     refused(tmp_path / name, f"python -m pip install {package}$")
 

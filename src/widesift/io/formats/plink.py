@@ -1,18 +1,24 @@
 """Read a PLINK 1 file set: .bed, .bim and .fam."""
 
+from codecs import BOM_UTF8
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from widesift._compile import kernel
+from widesift._types import Array, Index
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE, Assay
-from widesift.io.formats.support import damaged, library_errors, require
+from widesift.io.formats.support import damaged, library_errors
 from widesift.io.grid import Texts
 from widesift.io.limits import check_size, check_unpacked_size
+from widesift.matrix import Table
+from widesift.matrix.packed import Packed
 
 _FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
 _BIM = ("chromosome", "id", "centimorgans", "position", COUNTED_ALLELE, OTHER_ALLELE)
 _MAGIC = b"\x6c\x1b\x01"
+_SPACE, _LINE_FEED, _RETURN = b" \n\r"
 _KIND = "a PLINK genotype file"
 
 
@@ -23,27 +29,24 @@ def read_plink(path: Path) -> Assay:
         raise ValueError(
             f"{path.name} needs {' and '.join(absent)} beside it; keep PLINK's three files together"
         )
-    bed_reader = require("bed_reader", "bed-reader", path)
     with bed.open("rb") as stream:
         if stream.read(3) != _MAGIC:
             raise damaged(bed, _KIND, "it does not start as the output of plink --make-bed does")
-    # Each byte holds four calls, which become four bytes each.
-    check_size(bed.name, 0, 0, 16 * bed.stat().st_size)
-    samples, features = _read_columns(fam, _FAM), _read_columns(bim, _BIM)
-    n, p = len(samples["IID"]), len(features["id"])
+    samples, columns = dict(_Columns(_read_columns(fam, _FAM))), _read_columns(bim, _BIM)
+    sites, features = columns.pop("id").split(" "), _Columns(columns)
+    n, p = len(samples["IID"]), len(sites)
     check_size(bed.name, n, p, 0)
     if (size := bed.stat().st_size) != (expected := len(_MAGIC) + p * -(-n // 4)):
         raise ValueError(
             f"{bed.name} has {size:,} bytes, but the {n:,} samples of {fam.name} and the {p:,} sites of "
             f"{bim.name} need {expected:,}; copy all three files again, and filter them only with PLINK"
         )
-    with library_errors(bed, _KIND), bed_reader.open_bed(bed, iid_count=n, sid_count=p) as reader:
-        values = reader.read(dtype="float32")
+    calls = np.memmap(bed, np.uint8, "r", offset=len(_MAGIC), shape=(p, -(-n // 4)))
+    values = Table(Packed(np.asarray(calls), n))
 
-    sites = features.pop("id")
-    unnamed = sites == "."
-    where = (features[key][unnamed] for key in ("chromosome", "position", OTHER_ALLELE, COUNTED_ALLELE))
-    sites[unnamed] = list(map(":".join, zip(*where, strict=True)))
+    if "." in sites:
+        where = (features[key] for key in ("chromosome", "position", OTHER_ALLELE, COUNTED_ALLELE))
+        sites = [":".join(place) if site == "." else site for site, *place in zip(sites, *where, strict=True)]
     phenotype = samples["phenotype"]
     # 0 is unknown only in PLINK's coding of controls as 1 and cases as 2.
     is_case_control = "2" in phenotype and set(phenotype) <= {"-9", "NA", "0", "1", "2"}
@@ -54,14 +57,59 @@ def read_plink(path: Path) -> Assay:
     if len(set(names)) < n:
         names = samples["FID"] + "_" + names
         notes.append(f"IID repeats in {fam.name}, so the samples are named FID_IID.")
-    return Assay(bed.name, values, names.tolist(), sites.tolist(), samples, features, notes=tuple(notes))
+    return Assay(bed.name, values, names.tolist(), sites, samples, features, notes=tuple(notes))
 
 
-def _read_columns(path: Path, names: tuple[str, ...]) -> dict[str, Texts]:
+class _Columns(Mapping[str, Texts]):
+    """Columns of text, each split into strings only once it is asked for."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self.texts, self.cells = texts, dict[str, Texts]()
+
+    def __getitem__(self, name: str) -> Texts:
+        if name not in self.cells:
+            cells = self.texts[name].split(" ")
+            self.cells[name] = np.fromiter(cells, object, len(cells))
+        return self.cells[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+
+def _read_columns(path: Path, names: tuple[str, ...]) -> dict[str, str]:
+    """Each column's cells, joined by spaces."""
     check_unpacked_size(path)
     kind = f"a PLINK {path.suffix} file"
-    with library_errors(path, kind):
-        table = pd.read_csv(path, sep=r"\s+", header=None, dtype=object, na_filter=False).to_numpy(copy=True)
-    if table.shape[1] < len(names) or "" in table[:, len(names) - 1]:
+    text = np.frombuffer(path.read_bytes().removeprefix(BOM_UTF8) + b"\n", np.uint8)
+    columns, sizes = np.empty((len(names), len(text)), np.uint8), np.zeros(len(names), np.intp)
+    if not _split_fields(text, columns, sizes) or not sizes.all():
         raise damaged(path, kind, f"a line has fewer than {len(names)} fields")
-    return dict(zip(names, table.T, strict=False))
+    with library_errors(path, kind):
+        return {name: columns[i, : sizes[i] - 1].tobytes().decode() for i, name in enumerate(names)}
+
+
+@kernel
+def _split_fields(text: Array, columns: Array, sizes: Index) -> bool:
+    """Copy each line's fields, with a space after each, to the rows of `columns`. False if one is short."""
+    field, at, one = 0, np.uint64(0), np.uint64(1)
+    while at < len(text):
+        if text[at] > _SPACE:
+            start = at
+            while text[at] > _SPACE:
+                at += one
+            if field < len(sizes):
+                to = np.uint64(sizes[field])
+                while start < at:
+                    columns[field, to] = text[start]
+                    start, to = start + one, to + one
+                columns[field, to], sizes[field] = _SPACE, to + one
+            field += 1
+        if text[at] == _LINE_FEED or text[at] == _RETURN:
+            if 0 < field < len(sizes):
+                return False
+            field = 0
+        at += one
+    return True

@@ -1,0 +1,49 @@
+"""Two matrices side by side, as a view."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from widesift._types import Array, Floats, Index
+from widesift.matrix.base import ALL, Matrix, Selector
+from widesift.matrix.rows import Rows
+from widesift.matrix.strata import Summarise
+
+
+class Joined(Matrix):
+    """`hstack([left, right])[:, columns]`. Columns from one side alone keep that side's storage."""
+
+    def __init__(self, left: Matrix, right: Matrix, columns: Index | None = None) -> None:
+        self.left, self.right = left, right
+        self.columns = np.arange(left.shape[1] + right.shape[1]) if columns is None else columns
+        self.shape = (left.shape[0], len(self.columns))
+
+    def take(self, columns: Selector) -> Matrix:
+        chosen = self.columns[columns]
+        if (chosen < self.left.shape[1]).all():
+            return self.left.take(chosen)
+        return Joined(self.left, self.right, chosen)
+
+    def take_rows(self, rows: Index) -> "Joined":
+        return Joined(self.left.take_rows(rows), self.right.take_rows(rows), self.columns)
+
+    def values(self, rows: Selector = ALL) -> Array:
+        return self._by_side(lambda side, _: side.values(rows))
+
+    def first_infinity(self) -> tuple[int, int] | None:
+        clean = self.left.first_infinity() is None and self.right.first_infinity() is None
+        return None if clean else super().first_infinity()
+
+    def tabulate(
+        self, folds: Sequence[Rows], classes: Index, n_slices: Index, summarise: Summarise
+    ) -> Floats:
+        return self._by_side(lambda side, places: side.tabulate(folds, classes, n_slices[places], summarise))
+
+    def _by_side(self, visit: Callable[[Matrix, Index], Array]) -> Array:
+        """`visit(side, its places here)`, put together along the last axis."""
+        width = self.left.shape[1]
+        sides = (self.left, self.columns < width, 0), (self.right, self.columns >= width, width)
+        found = [(side, mine.nonzero()[0], first) for side, mine, first in sides if mine.any()]
+        parts = [visit(side.take(self.columns[at] - first), at) for side, at, first in found]
+        places = np.concatenate([at for _, at, _ in found])
+        return np.concatenate(parts, axis=-1).take(places.argsort(kind="stable"), axis=-1)

@@ -1,0 +1,124 @@
+"""Tables of unweighted dense columns, sorted sixteen at a time by a sorting network."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from widesift._compile import kernel
+from widesift._lanes import LANES, load, store
+from widesift._types import Array, Floats, Index
+from widesift.matrix.slicing import bisect, choose_cuts, level_capacity
+from widesift.matrix.strata import Strata, Summarise
+from widesift.matrix.tiles import (
+    RUN,
+    aligned,
+    copy_row,
+    count_up_to,
+    merge_runs,
+    prefetch,
+    row_strips,
+    sort_run,
+)
+
+# A network takes n log² n steps. Up to here it beats sorting each column alone, and its list stays small.
+MOST_ROWS = 1 << 15
+# Up to this many levels, comparing every value with every cut beats a binary search.
+MOST_LEVELS = 32
+# This many runs fit in the first cache.
+CACHED_RUNS = 64
+
+
+@lru_cache(maxsize=8)
+def _network(n_runs: int) -> Array:
+    """The pairs of runs that Batcher's odd-even merge sort compares, as offsets into a tile."""
+    stages, low = [np.zeros((3, 0), np.intp)], np.arange(n_runs)
+    for level in range((n_runs - 1).bit_length()):
+        half, part = 1 << level, max(2 << level, CACHED_RUNS)
+        for gap in (half >> shift for shift in range(level + 1)):
+            high = low + gap
+            compared = (high < n_runs) & (low // (2 * half) == high // (2 * half))
+            compared &= (low // gap) % 2 == (gap < half)
+            stages.append(np.array([low, high, low // part * part + part])[:, compared])
+    pairs = np.concatenate(stages, axis=1)
+    # Finishing each part before the next keeps it in the cache.
+    return (pairs[:2, pairs[2].argsort(kind="stable")].T * (RUN * LANES)).astype(np.uint32, order="C")
+
+
+@kernel
+def _count_tiles(
+    source: Array,
+    offsets: Index,
+    class_starts: Index,
+    network: Array,
+    cumulative: Floats,
+    n_slices: Index,
+    tile: Array,
+    ordered: Array,
+    cuts: Array,
+    counts: Floats,
+    tables: Floats,
+    column: int,
+) -> int:
+    """Fill `tables[:, :, column:]` from the rows at `offsets`, and return the most levels of any column."""
+    n, width, most = len(offsets), len(n_slices), np.int64(1)
+    n_classes, capacity, stride = tables.shape
+    step, no = np.int64(LANES), np.bool_(False)
+    for i in range(n * LANES, len(tile)):
+        tile[i] = np.nan
+    for start in range(0, width, LANES):
+        if start + LANES > width >= LANES:  # the last tile overlaps the one before
+            start = width - LANES
+        lanes = LANES if width >= LANES else width
+        for i in range(n):
+            copy_row((source, offsets[i] + start, tile, i * LANES))
+        for at in range(0, n * LANES, RUN * LANES):
+            sort_run((tile, ordered, at))
+        for pair in range(len(network)):
+            if pair < 2 * n:
+                prefetch((source, offsets[pair >> 1] + start + 2 * LANES + (pair & 1) * (LANES // 2)))
+            merge_runs((ordered, network[pair, 0], network[pair, 1]))
+        for i in range(len(cuts)):
+            cuts[i] = np.inf
+        n_levels = np.int64(1)
+        for lane in range(lanes):
+            present, top = n, cuts[-1]
+            if ordered[(n - 1) * LANES + lane] == top:
+                present = bisect(ordered, lane, step, np.int64(0), n, top, no)
+            count = choose_cuts(ordered, lane, step, cumulative, present, n_slices[start + lane], cuts)
+            for level in range(count, capacity):
+                cuts[level * LANES + lane] = top
+            n_levels = count if count > n_levels else n_levels
+        most = n_levels if n_levels > most else most
+        for k in range(n_classes):
+            for level in range(0, n_levels, RUN):
+                count_up_to((tile, class_starts[k], class_starts[k + 1], cuts, level * LANES, counts))
+            below = load(counts, 0, 0)
+            for level in range(n_levels):
+                up_to = load(counts, level * LANES, LANES)
+                store(tables, (k * capacity + level) * stride + column + start, lanes, up_to - below)
+                below = up_to
+    return most
+
+
+def suits_network(strata: Strata, n_slices: Index) -> bool:
+    return 2 * n_slices.max() - 1 <= MOST_LEVELS and all(
+        rows.unit and len(rows) <= MOST_ROWS for rows in strata.folds
+    )
+
+
+def network_tables(values: Array, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    """`summarise` of each fold's tables. No value may be infinite."""
+    # float32 halves the work, and is exact for narrow types.
+    dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
+    n = max(map(len, strata.folds))
+    capacity, cumulative = level_capacity(n_slices, MOST_LEVELS), np.arange(1.0, n + 1)
+    tile, ordered = aligned((2, -(-n // RUN) * RUN * LANES), dtype)
+    cuts, counts = np.empty((capacity + RUN) * LANES, dtype), np.empty((capacity + RUN) * LANES)
+    tables = np.zeros((len(strata.folds), strata.n_classes, capacity, values.shape[1]))
+    n_levels = 1
+    for span, source, step in row_strips(values, dtype):
+        for (order, starts), out in zip(strata.by_class, tables, strict=True):
+            plan = order * step, starts, _network(-(-len(order) // RUN)), cumulative, n_slices[span]
+            most = _count_tiles(source, *plan, tile, ordered, cuts, counts, out, span.start)
+            n_levels = max(n_levels, most)
+    return np.array([summarise(fold[:, :n_levels]) for fold in tables])

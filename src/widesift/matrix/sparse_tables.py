@@ -1,0 +1,150 @@
+"""Count each level of sparse columns by class. All the zeros of a column are one heavy entry."""
+
+import numpy as np
+
+from widesift._compile import inlined, kernel, subroutine
+from widesift._types import Floats, Index
+from widesift.matrix.rows import Rows
+from widesift.matrix.slicing import choose_cuts, level_of
+from widesift.matrix.strata import Strata
+
+# Whole numbers below this are put in order by a histogram.
+SMALL = 256
+
+
+def sparse_tables(
+    data: Floats, indices: Index, starts: Index, rows: Rows, strata: Strata, n_slices: Index
+) -> Floats:
+    """Weighted counts (classes, levels, columns)."""
+    width, longest = len(starts) - 1, int(np.diff(starts).max(initial=0)) + 1
+    # Column j has at most one cut for each stored value and one for zero, from `starts[j] + j`.
+    cuts, n_levels, has_zeros = np.empty(len(data) + width), np.empty(width, np.intp), np.empty(width, bool)
+    column = data, indices, starts, rows.weights
+    _cut(*column, rows.total, len(rows), n_slices, np.empty((4, longest)), cuts, n_levels, has_zeros)
+    tables = np.zeros((strata.n_classes, n_levels.max(initial=1), width))
+    totals = np.bincount(strata.classes, rows.weights)
+    _count(*column, strata.classes, totals, cuts, n_levels, has_zeros, tables)
+    return tables
+
+
+@subroutine
+def _thin_tail(values: Floats, masses: Floats, count: int, n_slices: int) -> int:
+    """Shorten a list of values that all lie past the last quantile, and return its new length.
+
+    The cuts then depend only on the greatest, on their total weight and on the first few distinct ones.
+    """
+    kept, top, mass = 0, 0.0, 0.0
+    for i in range(count):
+        value = values[i]
+        top, mass = max(top, value), mass + masses[i]
+        if kept < n_slices:
+            new = True
+            for k in range(kept):
+                new &= values[k] != value
+            values[kept] = value
+            kept += new
+    place = 0
+    for k in range(kept):
+        masses[k], place = mass / kept, k if values[k] > values[place] else place
+    values[place] = top
+    return kept
+
+
+@inlined
+def _sort_entries(values: Floats, masses: Floats, count: int, ordered: Floats, cumulative: Floats) -> None:
+    if count > SMALL // 16:
+        order = np.argsort(values[:count])
+        for k in range(count):
+            ordered[k], cumulative[k] = values[order[k]], masses[order[k]]
+        return
+    for i in range(count):
+        k = i
+        while k > 0 and ordered[k - 1] > values[i]:
+            ordered[k], cumulative[k] = ordered[k - 1], cumulative[k - 1]
+            k -= 1
+        ordered[k], cumulative[k] = values[i], masses[i]
+
+
+@kernel
+def _cut(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    weights: Floats,
+    total: float,
+    n_rows: int,
+    n_slices: Index,
+    scratch: Floats,
+    cuts: Floats,
+    n_levels: Index,
+    has_zeros: Index,
+) -> None:
+    values, masses, ordered, cumulative = scratch[0], scratch[1], scratch[2], scratch[3]
+    histogram, zero = np.zeros(SMALL), np.int64(0)
+    for j in range(len(starts) - 1):
+        count = seen = zero
+        stored = missing = top = 0.0
+        positive = whole = True
+        for cell in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            value, weight = np.float64(data[cell]), weights[np.uint32(indices[cell])]
+            seen += weight > 0
+            if np.isnan(value):
+                missing += weight
+                continue
+            values[np.uint64(count)], masses[np.uint64(count)] = value, weight
+            count += weight > 0
+            stored += weight
+            positive &= value > 0
+            whole &= value == np.floor(value)
+            top = value if value > top else top
+        has_zeros[j] = seen < n_rows
+        zeros = total - stored - missing
+        if positive and count > n_slices[j] and stored * n_slices[j] < 0.99 * (stored + zeros):
+            count = _thin_tail(values, masses, count, n_slices[j])
+        if has_zeros[j]:
+            values[count], masses[count] = 0.0, max(zeros, 1e-300)
+            count += 1
+        if positive and whole and top < SMALL and top < 4 * count:
+            for k in range(count):
+                histogram[np.uint64(values[k])] += masses[k]
+            count = zero
+            for k in range(int(top) + 1):
+                if histogram[k] > 0:
+                    ordered[count], cumulative[count], histogram[k] = k, histogram[k], 0.0
+                    count += 1
+        else:
+            _sort_entries(values, masses, count, ordered, cumulative)
+        for k in range(1, count):
+            cumulative[k] += cumulative[k - 1]
+        n_levels[j] = choose_cuts(ordered, zero, zero + 1, cumulative, count, n_slices[j], values)
+        for k in range(n_levels[j]):
+            cuts[starts[j] + j + k] = values[k]
+
+
+@kernel
+def _count(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    weights: Floats,
+    classes: Index,
+    totals: Floats,
+    cuts: Floats,
+    n_levels: Index,
+    has_zeros: Index,
+    out: Floats,
+) -> None:
+    zeros = totals.copy()
+    for j in range(len(starts) - 1):
+        first, count = starts[j] + j, n_levels[j]
+        for cell in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            i, value = np.uint32(indices[cell]), np.float64(data[cell])
+            k, weight = np.uint64(classes[i]), weights[i]
+            zeros[k] -= weight
+            if weight > 0 and not np.isnan(value):
+                out[k, np.uint64(level_of(value, cuts, first, count)), np.uint64(j)] += weight
+        level = np.uint64(level_of(0.0, cuts, first, count))
+        for c in range(len(totals)):
+            if has_zeros[j]:
+                out[c, level, np.uint64(j)] += zeros[c] if zeros[c] > 1e-12 * totals[c] else 0.0
+            zeros[c] = totals[c]

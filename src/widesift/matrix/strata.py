@@ -1,0 +1,66 @@
+"""What a screen needs to know of the rows, worked out once for all blocks of columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from widesift._types import Array, Floats, Index
+from widesift.matrix.rows import Rows
+
+# From counts (classes, levels, columns) to (..., columns). A level may be empty.
+Summarise: TypeAlias = Callable[[Floats], Floats]
+
+# Past this many groups a class, counting each group apart is slower than sorting.
+MOST_PATTERNS = 64
+
+
+@dataclass
+class Groups:
+    """Rows of one class that weigh the same in every fold. Group g is `order[starts[g]:starts[g + 1]]`."""
+
+    order: Index
+    starts: Index
+    weights: Floats  # (folds, groups)
+    class_starts: Index  # where each class's groups start
+    masks: tuple[Index | None, Array | None] | None = None  # a packed storage's rows, and its bit masks
+
+    def tables(self, counts: Floats) -> Floats:
+        """From counts (groups, levels, columns) to (folds, classes, levels, columns)."""
+        n_classes, edges = len(self.class_starts) - 1, self.class_starts
+        if self.weights.shape == (1, n_classes) and (np.diff(edges) == 1).all() and (self.weights == 1).all():
+            return counts[None]
+        flat = counts.reshape(len(counts), -1)
+        out = np.empty((len(self.weights), n_classes, flat.shape[1]))
+        for k in range(n_classes):
+            np.matmul(self.weights[:, edges[k] : edges[k + 1]], flat[edges[k] : edges[k + 1]], out=out[:, k])
+        return out.reshape(*out.shape[:2], *counts.shape[1:])
+
+
+class Strata:
+    """The folds, and each row's class."""
+
+    def __init__(self, folds: Sequence[Rows], classes: Index) -> None:
+        self.folds, self.classes, self.n_classes = folds, classes, int(classes.max()) + 1
+
+    @cached_property
+    def by_class(self) -> list[tuple[Index, Index]]:
+        """For each fold, its rows in order of class, and where each class starts among them."""
+        orders = [rows.index[self.classes[rows.index].argsort(kind="stable")] for rows in self.folds]
+        return [(order, self.classes[order].searchsorted(np.arange(self.n_classes + 1))) for order in orders]
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        """None unless the weights follow a few patterns and are whole, so that sums in any order agree."""
+        keys = np.array([*(rows.weights for rows in self.folds), self.classes])
+        order = np.lexsort(keys)
+        order = order[keys[:-1].any(axis=0)[order]]
+        keys = keys[:, order]
+        firsts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
+        keys = keys[:, firsts]
+        if len(firsts) > MOST_PATTERNS * self.n_classes or (keys != np.floor(keys)).any():
+            return None
+        class_starts = keys[-1].searchsorted(np.arange(self.n_classes + 1))
+        return Groups(order, np.append(firsts, len(order)), keys[:-1], class_starts)

@@ -1,0 +1,194 @@
+"""Vector instructions on tiles: rows of sixteen neighbouring columns, one column to a lane.
+
+As in `_lanes`, offsets count elements from the start of an array, and nothing checks them.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils as _cgutils
+
+from widesift._compile import kernel
+from widesift._lanes import LANES
+from widesift._types import Array
+
+# numba's extension API has no type annotations.
+cgutils: Any = _cgutils
+_api: Any = extending
+_INT, _LONG = ir.IntType(32), ir.IntType(64)
+
+# The rows of a tile are sorted in runs of this many, two of which fit in the registers.
+RUN = 4
+_SORT_RUN = ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2))
+_MERGE_RUNS = ((0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5), (1, 2), (3, 4), (5, 6))
+# A copy of this many bytes stays in the cache until it is read.
+STRIP_BYTES = 1 << 19
+
+
+class _Memory:
+    """An array, as the generated code sees it."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.builder, self.data = builder, context.make_array(kind)(context, builder, value).data
+        self.vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+
+    def at(self, offset: Any, rows: int = 0) -> Any:
+        address = self.builder.gep(self.data, [self.builder.add(offset, _LONG(rows * LANES))])
+        return self.builder.bitcast(address, self.vector.as_pointer())
+
+    def load(self, offset: Any, rows: int = 0) -> Any:
+        return self.builder.load(self.at(offset, rows), align=1)
+
+    def store(self, vector: Any, offset: Any, rows: int = 0) -> None:
+        self.builder.store(vector, self.at(offset, rows), align=1)
+
+
+def _instruction(emit: Callable[..., None]) -> Any:
+    """An intrinsic from `emit(builder, *arguments)`, whose arguments are arrays and integers."""
+
+    def typed(_: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            emit(
+                builder,
+                *(
+                    _Memory(context, builder, kind, value)
+                    if isinstance(kind, types.Array)
+                    else context.cast(builder, value, kind, types.int64)
+                    for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
+                ),
+            )
+            return context.get_dummy_value()
+
+        return types.void(arguments), generate
+
+    return _api.intrinsic(typed)
+
+
+def _exchange(builder: Any, rows: list[Any], pairs: tuple[tuple[int, int], ...]) -> list[Any]:
+    for i, j in pairs:
+        a, b = rows[i], rows[j]
+        rows[i] = builder.select(builder.fcmp_ordered("<", a, b), a, b)
+        rows[j] = builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    return rows
+
+
+@_instruction
+def sort_run(builder: Any, tile: _Memory, out: _Memory, at: Any) -> None:
+    """Copy the run at `at` to `out`, sorted in each lane, with NaN turned into infinity."""
+    top = ir.Constant(tile.vector, [float("inf")] * LANES)
+    rows = [tile.load(at, i) for i in range(RUN)]
+    rows = [builder.select(builder.fcmp_ordered("<", row, top), row, top) for row in rows]
+    for i, row in enumerate(_exchange(builder, rows, _SORT_RUN)):
+        out.store(row, at, i)
+
+
+@_instruction
+def merge_runs(builder: Any, tile: _Memory, low: Any, high: Any) -> None:
+    """Merge two sorted runs, leaving the smaller half at `low`."""
+    places = [(at, i) for at in (low, high) for i in range(RUN)]
+    rows = _exchange(builder, [tile.load(*place) for place in places], _MERGE_RUNS)
+    for row, place in zip(rows, places, strict=True):
+        tile.store(row, *place)
+
+
+@_instruction
+def copy_row(builder: Any, source: _Memory, at: Any, out: _Memory, to: Any) -> None:
+    out.store(source.load(at), to)
+
+
+@_instruction
+def count_up_to(
+    builder: Any, tile: _Memory, start: Any, stop: Any, cuts: _Memory, at: Any, out: _Memory
+) -> None:
+    """In each lane, how many of the rows [start, stop) are at most each of the RUN cuts from `at`."""
+    counter = ir.VectorType(_INT, LANES)
+    limits = [cuts.load(at, i) for i in range(RUN)]
+    counts = [cgutils.alloca_once(builder, counter) for _ in limits]
+    for count in counts:
+        builder.store(ir.Constant(counter, None), count)
+    with cgutils.for_range(builder, stop, start=start) as loop:
+        row = tile.load(builder.mul(loop.index, _LONG(LANES)))
+        for limit, count in zip(limits, counts, strict=True):
+            within = builder.zext(builder.fcmp_ordered("<=", row, limit), counter)
+            builder.store(builder.add(builder.load(count), within), count)
+    for i, count in enumerate(counts):
+        out.store(builder.sitofp(builder.load(count), out.vector), at, i)
+
+
+@_instruction
+def prefetch(builder: Any, source: _Memory, at: Any) -> None:
+    """Start to bring an address into the second cache. It need not be a valid one."""
+    address = builder.bitcast(source.at(at), ir.IntType(8).as_pointer())
+    shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+
+
+@_instruction
+def _transpose_square(
+    builder: Any, source: _Memory, at: Any, step: Any, out: _Memory, to: Any, to_step: Any
+) -> None:
+    half = LANES // 2
+    rows = [source.load(builder.add(at, builder.mul(step, _LONG(i)))) for i in range(LANES)]
+    weaves = [
+        ir.Constant(ir.VectorType(_INT, LANES), [first + i // 2 + i % 2 * LANES for i in range(LANES)])
+        for first in (0, half)
+    ]
+    for _ in range(LANES.bit_length() - 1):
+        rows = [builder.shuffle_vector(rows[i], rows[i + half], w) for i in range(half) for w in weaves]
+    for i, row in enumerate(rows):
+        out.store(row, builder.add(to, builder.mul(to_step, _LONG(i))))
+
+
+@kernel
+def _transpose(source: Array, step: int, width: int, out: Array) -> None:
+    """out[i, j] = source[j * step + i]. The last square of each axis overlaps the one before."""
+    n, to_step = out.shape
+    for column in range(0, width, LANES):
+        j = min(column, width - LANES)
+        for row in range(0, n, LANES):
+            i = min(row, n - LANES)
+            for ahead in range(LANES):
+                prefetch((source, (j + LANES) * step + i * LANES + ahead * LANES))
+            _transpose_square((source, j * step + i, step, out, i * to_step + j, to_step))
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """An empty array that starts on a cache line."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def first_cell(values: Array) -> Array:
+    """A handle from which kernels reach all of `values` by offsets. Its type is the same for any layout."""
+    handle = values[0, :1]
+    handle.flags.writeable = False
+    return handle
+
+
+def row_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
+    """Strips of columns with contiguous rows of type `dtype`: their span, first cell and row step.
+
+    Each row can be read for at least LANES cells. A strip lasts until the next one is asked for.
+    """
+    (n, width), size = values.shape, values.itemsize
+    usable = values.dtype == dtype and values.flags.aligned and width >= LANES
+    if usable and values.strides[1] == size:
+        yield slice(0, width), first_cell(values), values.strides[0] // size
+        return
+    step = min(-(-width // LANES), max(4, STRIP_BYTES // (n * np.dtype(dtype).itemsize * LANES))) * LANES
+    # An odd number of tiles a row keeps a tile's rows from competing for the same cache sets.
+    copy = aligned((n, step | LANES), dtype)
+    for start in range(0, width, step):
+        span = slice(start, min(start + step, width))
+        part = values[:, span]
+        if usable and values.strides[0] == size and min(part.shape) >= LANES:
+            _transpose(first_cell(part), values.strides[1] // size, part.shape[1], copy)
+        else:
+            copy[:, : part.shape[1]] = part
+        yield span, first_cell(copy), copy.shape[1]
