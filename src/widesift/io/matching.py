@@ -144,7 +144,7 @@ def model_features(
             problem = "no usable value for any feature of the model"
             if empty.all():
                 raise ValueError(" ".join([f"{file} has {problem}; fill in those columns.", *notes]))
-            blank = listing(samples.names[i] for i in empty.nonzero()[0])
+            blank = listing(samples.names[i] for i in np.flatnonzero(empty))
             notes.append(f"Samples with {problem}, whose labels mean nothing: {blank}.")
     present[first_covariate:] = True
     try:

@@ -52,7 +52,7 @@ def _count_codes(
                 for j in range(width):
                     count = np.int32((words[j] >> (8 * code)) & 255)
                     counts[group, code, first + j] += count
-                    found += count
+                    found += int(count)
             if found != (stop - start) * len(words):
                 return False
     return True

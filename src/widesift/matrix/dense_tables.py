@@ -7,7 +7,7 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix.codes import code_tables
 from widesift.matrix.network import network_tables, suits_network
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import choose_cuts, level_of
+from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Strata, Summarise
 
 # Columns are sorted in copies of about this many cells.
@@ -44,7 +44,7 @@ def _sorted_tables(columns: Floats, rows: Rows, strata: Strata, n_slices: Index)
 @kernel
 def _cut_columns(ordered: Floats, cumulative: Floats, n_slices: Index, cuts: Floats, n_levels: Index) -> None:
     """Fill each row of `cuts` from the same row of `ordered`."""
-    zero = np.int64(0)
+    zero = integer(0)
     for j in range(len(ordered)):
         n = ordered.shape[1]
         while n > 0 and np.isnan(ordered[j, n - 1]):
@@ -61,4 +61,4 @@ def _count_by_search(
         ends = cuts[j]
         for i in range(len(weights)):
             if not np.isnan(columns[j, i]):
-                tables[classes[i], level_of(columns[j, i], ends, np.int64(0), n_levels[j]), j] += weights[i]
+                tables[classes[i], level_of(columns[j, i], ends, integer(0), n_levels[j]), j] += weights[i]

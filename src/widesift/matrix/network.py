@@ -7,7 +7,7 @@ import numpy as np
 from widesift._compile import kernel
 from widesift._lanes import LANES, load, store
 from widesift._types import Array, Floats, Index
-from widesift.matrix.slicing import bisect, choose_cuts, level_capacity
+from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.tiles import (
     RUN,
@@ -60,9 +60,9 @@ def _count_tiles(
     column: int,
 ) -> int:
     """Fill `tables[:, :, column:]` from the rows at `offsets`, and return the most levels of any column."""
-    n, width, most = len(offsets), len(n_slices), np.int64(1)
+    n, width, most = len(offsets), len(n_slices), integer(1)
     n_classes, capacity, stride = tables.shape
-    step, no = np.int64(LANES), np.bool_(False)
+    step, no = integer(LANES), flag(False)
     for i in range(n * LANES, len(tile)):
         tile[i] = np.nan
     for start in range(0, width, LANES):
@@ -79,11 +79,11 @@ def _count_tiles(
             merge_runs((ordered, network[pair, 0], network[pair, 1]))
         for i in range(len(cuts)):
             cuts[i] = np.inf
-        n_levels = np.int64(1)
+        n_levels = integer(1)
         for lane in range(lanes):
             present, top = n, cuts[-1]
             if ordered[(n - 1) * LANES + lane] == top:
-                present = bisect(ordered, lane, step, np.int64(0), n, top, no)
+                present = bisect(ordered, lane, step, integer(0), n, top, no)
             count = choose_cuts(ordered, lane, step, cumulative, present, n_slices[start + lane], cuts)
             for level in range(count, capacity):
                 cuts[level * LANES + lane] = top

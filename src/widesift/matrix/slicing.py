@@ -5,6 +5,9 @@ into right-closed slices at the order statistics ⌈nj/J⌉, and a value that mo
 a level of its own. Missing values are left out.
 """
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 
 from widesift._compile import inlined
@@ -14,6 +17,9 @@ from widesift._types import Array, Floats, Index
 SLACK = 1e-13
 # Up to this many levels, comparing with every cut beats a binary search.
 FEW_LEVELS = 8
+# numba compiles a function anew for each literal that it is given. These make literals ordinary values.
+integer: Callable[[int], int] = cast(Any, np.int64)
+flag: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
 def level_capacity(n_slices: Index, n_rows: int) -> int:
@@ -44,7 +50,7 @@ def choose_cuts(
 
     `ordered[first::step][:n]` are the column's values, ascending, and `cumulative` their running weight.
     """
-    zero, yes, no = np.int64(0), np.bool_(True), np.bool_(False)  # literals would each compile a `bisect`
+    zero, yes, no = integer(0), flag(True), flag(False)
     count = position = zero
     while position < n and count < n_slices:
         value = cuts[first + step * count] = ordered[first + step * position]
@@ -84,7 +90,7 @@ def choose_cuts(
 def level_of(value: float, cuts: Floats, first: int, n_levels: int) -> int:
     """The level of `value` among `cuts[first:][:n_levels]`."""
     if n_levels > FEW_LEVELS:
-        return bisect(cuts, first, np.int64(1), np.int64(0), n_levels, value, np.bool_(False))
+        return bisect(cuts, first, integer(1), integer(0), n_levels, value, flag(False))
     level = 0
     for i in range(first, first + n_levels - 1):
         level += value > cuts[np.uint64(i)]

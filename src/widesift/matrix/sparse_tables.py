@@ -5,7 +5,7 @@ import numpy as np
 from widesift._compile import inlined, kernel, subroutine
 from widesift._types import Floats, Index
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import choose_cuts, level_of
+from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Strata
 
 # Whole numbers below this are put in order by a histogram.
@@ -80,7 +80,7 @@ def _cut(
     has_zeros: Index,
 ) -> None:
     values, masses, ordered, cumulative = scratch[0], scratch[1], scratch[2], scratch[3]
-    histogram, zero = np.zeros(SMALL), np.int64(0)
+    histogram, zero = np.zeros(SMALL), integer(0)
     for j in range(len(starts) - 1):
         count = seen = zero
         stored = missing = top = 0.0
@@ -94,7 +94,7 @@ def _cut(
             values[np.uint64(count)], masses[np.uint64(count)] = value, weight
             count += weight > 0
             stored += weight
-            positive &= value > 0
+            positive &= bool(value > 0)
             whole &= value == np.floor(value)
             top = value if value > top else top
         has_zeros[j] = seen < n_rows

@@ -56,7 +56,7 @@ class Strata:
         """None unless the weights follow a few patterns and are whole, so that sums in any order agree."""
         keys = np.array([*(rows.weights for rows in self.folds), self.classes])
         order = np.lexsort(keys)
-        order = order[keys[:-1].any(axis=0)[order]]
+        order = order[keys[:-1, order].any(axis=0)]
         keys = keys[:, order]
         firsts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
         keys = keys[:, firsts]

@@ -96,7 +96,7 @@ def rank(scores: Floats, count: int | None = None) -> Index:
     if count is not None and 0 < count < len(scores):
         least = np.partition(scores, -count)[-count]
         near = (scores >= least - abs(least) * 2.0 ** (2 - RANK_BITS)).nonzero()[0]
-        return near[rank(scores[near])[:count]]
+        return np.asarray(near[rank(scores[near])[:count]])
     fraction, exponent = np.frexp(scores)
     rounded = np.ldexp(np.round(np.ldexp(fraction, RANK_BITS)), exponent - RANK_BITS)
     return np.argsort(-rounded, kind="stable")[:count]
