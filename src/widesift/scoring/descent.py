@@ -9,7 +9,7 @@ from widesift._compile import kernel
 from widesift._types import Floats
 from widesift.scoring.gap import working_gap
 from widesift.scoring.sweeps import Start
-from widesift.scoring.working_set import Sweeper
+from widesift.scoring.working_set import Sweeper, aligned
 
 # How many recent sweeps are combined. More saves few sweeps and makes each dearer.
 MEMORY = 10
@@ -42,7 +42,8 @@ class Descent:
         start = Start(B, gradient, shift * weights, shift * self.ridge, np.empty(len(B)))
         shape = sweeper.state_shape(B.shape[1])
         # The state is linear in the change, so the two are extrapolated together as one vector.
-        point = _aligned_zeros(math.prod(shape) + B.size)
+        point = aligned(math.prod(shape) + B.size)
+        point.fill(0)
         state, change = point[: -B.size].reshape(shape), point[-B.size :].reshape(B.shape)
         memory = max(MEMORY // 2, min(MEMORY, HISTORY_CELLS // point.size))
         points, moves = np.empty((memory, point.size), np.float32), np.empty((memory, B.size), np.float32)
@@ -72,13 +73,6 @@ class Descent:
                 step, shortest = step + 1, min(shortest, square)
         B[:] = solution
         return None
-
-
-def _aligned_zeros(size: int) -> Floats:
-    """float32 zeros that start on a cache line."""
-    buffer = np.zeros(size + 16, np.float32)
-    skip = -buffer.__array_interface__["data"][0] % 64 // 4
-    return buffer[skip : skip + size]
 
 
 @kernel

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from widesift._types import Floats
-from widesift.scoring.certificate import Anchor, Certificate, certify
+from widesift.scoring.certificate import FEW_POINTS, Anchor, Certificate, certify
 from widesift.scoring.least_squares import least_squares
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.walk import Point, Walker
@@ -19,8 +19,9 @@ from widesift.scoring.working_set import GramPool, Pool
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
-# One pass certifies the alphas down to this fraction of the last one.
-BATCH_REACH = 0.55
+# One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, or
+# for two classes, where passes are most of the work. Further still, the pool misses too many columns.
+BATCH_REACH, LONG_REACH = 0.7, 0.55
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
 # The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
@@ -103,7 +104,10 @@ class Path:
         done = 0
         while done < len(steps):
             ahead = steps[done : done + most] * problem.n
-            shifts = ahead[: np.count_nonzero(ahead >= BATCH_REACH * ahead[0])]
+            usual, long = (
+                int(np.count_nonzero(ahead >= reach * ahead[0])) for reach in (BATCH_REACH, LONG_REACH)
+            )
+            shifts = ahead[: long if problem.q == 1 or long <= FEW_POINTS else usual]
             certificate = self._solve_batch(shifts.tolist())
             keep = wanted[done : done + len(shifts)].nonzero()[0]
             if len(keep):

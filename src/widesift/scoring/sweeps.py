@@ -19,6 +19,8 @@ PANEL = 16
 # Each row moves this fraction of the way to its minimum. Full steps overshoot what correlated columns
 # share, and the extrapolation then needed up to three times the sweeps on real data.
 RELAXATION = 0.55
+# A little over the half that keeps the simultaneous moves of a panel from overshooting.
+SAFE = 0.52
 
 
 class Start(NamedTuple):
@@ -37,54 +39,85 @@ def padded(q: int) -> int:
 
 
 @inlined
-def _relax(start: Start, j: int, curvature: float, change: Floats, move: Floats, Z: Floats, row: int) -> None:
-    """Update row j of B. Z[row] is the change in its gradient on entry, and its move on exit."""
-    B, gradient, q = start.B, start.gradient, start.B.shape[1]
-    curvature, squares = curvature / RELAXATION, 0.0
-    for k in range(0, q, LANES):
-        at, left = j * q + k, q - k
-        b = load(B, at, left) + widen(load(change, at, left))
-        z = load(gradient, at, left) + widen(load(Z, row + k, left)) + curvature * b
-        squares += total(z * z)
-    size = np.sqrt(squares)
-    excess = max(size - start.thresholds[j], 0.0) * (1 / (curvature + start.damping))
-    start.sizes[j], keep = excess, excess / max(size, 1e-300)
-    for k in range(0, q, LANES):
-        at, left = j * q + k, q - k
-        b, old = load(B, at, left), load(change, at, left)
-        z = load(gradient, at, left) + widen(load(Z, row + k, left)) + curvature * (b + widen(old))
-        new = narrow(keep * z - b)
-        store(change, at, left, new)
-        store(move, at, left, new - old)
-        store(Z, row + k, LANES, new - old)
+def _relax(
+    start: Start,
+    first: int,
+    count: int,
+    curvatures: Floats,
+    change: Floats,
+    move: Floats,
+    Z: Floats,
+    keep: Floats,
+) -> None:
+    """Update `count` rows of B at once. Z holds the change in their gradients on entry, and their moves on exit.
+
+    The three loops are kept apart so that no row waits for the square root of the one before.
+    """
+    B, gradient, thresholds, damping, sizes = start
+    q, width = B.shape[1], Z.shape[1]
+    for a in range(count):
+        squares = load(B, 0, 0)
+        for k in range(0, q, LANES):
+            at, left = (first + a) * q + k, q - k
+            b = load(B, at, left) + widen(load(change, at, left))
+            z = load(gradient, at, left) + widen(load(Z, a * width + k, left)) + curvatures[first + a] * b
+            squares = squares + z * z
+        keep[a] = total(squares)
+    for a in range(count):
+        size = np.sqrt(keep[a])
+        excess = sizes[first + a] = max(size - thresholds[first + a], 0.0) / (curvatures[first + a] + damping)
+        keep[a] = excess / max(size, 1e-300)
+    for a in range(count):
+        for k in range(0, q, LANES):
+            at, left = (first + a) * q + k, q - k
+            b, old = load(B, at, left), load(change, at, left)
+            z = (
+                load(gradient, at, left)
+                + widen(load(Z, a * width + k, left))
+                + curvatures[first + a] * (b + widen(old))
+            )
+            store(Z, a * width + k, LANES, narrow(keep[a] * z - b) - old)
+    for a in range(count):
+        for k in range(0, q, LANES):
+            store(move, (first + a) * q + k, q - k, load(Z, a * width + k, LANES))
+    for at in range(first * q, (first + count) * q, LANES):
+        left = (first + count) * q - at
+        store(change, at, left, load(change, at, left) + load(move, at, left))
 
 
 @kernel
-def panel_grams(X: Floats, is_gram: bool) -> Floats:
-    """Row j holds the products of column j with the columns of its own panel."""
+def panel_curvatures(X: Floats, is_gram: bool) -> Floats:
+    """Curvatures under which the rows of a panel can all move at once.
+
+    That lowers the objective if each exceeds half the sum of its row of the panel's |XᵀX|, in standard units.
+    """
     (m, n), one, zero = X.shape, np.float32(1), np.float32(0)
-    grams = np.empty((m, PANEL), np.float32)
+    curvatures, gram, unit = np.empty(m), np.empty((PANEL, PANEL), np.float32), np.empty(PANEL)
     for first in range(0, m, PANEL):
         size, panel = min(PANEL, m - first), X[first:]
         if is_gram:
             for a in range(size):
-                store(grams, (first + a) * PANEL, size, load(panel, a * n + first, size))
+                store(gram, a * PANEL, size, load(panel, a * n + first, size))
         else:
-            fortran(
-                "sgemm",
-                (TRANSPOSED, PLAIN, size, size, n, one, panel, n, panel, n, zero, grams[first:], PANEL),
-            )
-    return grams
+            fortran("sgemm", (TRANSPOSED, PLAIN, size, size, n, one, panel, n, panel, n, zero, gram, PANEL))
+        for a in range(size):
+            unit[a] = 1 / np.sqrt(gram[a, a])
+        for a in range(size):
+            overlap = 0.0
+            for b in range(size):
+                overlap += abs(gram[a, b]) * unit[b]
+            curvatures[first + a] = max(gram[a, a] / RELAXATION, SAFE * overlap / unit[a])
+    return curvatures
 
 
 @kernel
 def sweep_panels(
-    X: Floats, grams: Floats, is_gram: bool, start: Start, change: Floats, R: Floats, move: Floats
+    X: Floats, curvatures: Floats, is_gram: bool, start: Start, change: Floats, R: Floats, move: Floats
 ) -> None:
     """X is the columns and R the change in the residual (q, n), or X is XᵀX and R that in the gradient."""
     (m, n), q, one, zero = X.shape, len(R), np.float32(1), np.float32(0)
     width = padded(q)
-    Z = np.empty((PANEL, width), np.float32)
+    Z, keep = np.empty((PANEL, width), np.float32), np.empty(PANEL)
     for first in range(0, m, PANEL):
         size, panel = min(PANEL, m - first), X[first:]
         if is_gram:
@@ -93,14 +126,7 @@ def sweep_panels(
                     Z[a, k] = R[k, first + a]
         else:
             fortran("sgemm", (TRANSPOSED, PLAIN, q, size, n, one, R, n, panel, n, zero, Z, width))
-        for a in range(size):
-            j = first + a
-            for k in range(0, q, LANES):
-                z = load(Z, a * width + k, q - k)
-                for b in range(a):
-                    z = z - grams[j, b] * load(Z, b * width + k, LANES)
-                store(Z, a * width + k, LANES, z)
-            _relax(start, j, np.float64(grams[j, a]), change, move, Z, a * width)
+        _relax(start, first, size, curvatures, change, move, Z, keep)
         fortran("sgemm", (PLAIN, TRANSPOSED, n, q, size, -one, panel, n, Z, width, one, R, n))
 
 
@@ -121,7 +147,7 @@ def sweep_sparse(
     `state` is -S @ change for the sparse columns S, followed by loadingsᵀ @ change, in padded rows.
     """
     width, rank = state.shape[1], loadings.shape[1]
-    n, z = len(state) - rank, np.empty(width, np.float32)
+    n, z, keep = len(state) - rank, np.empty((1, width), np.float32), np.empty(1)
     for j in range(len(curvatures)):
         values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
         for k in range(0, width, LANES):
@@ -129,7 +155,7 @@ def sweep_sparse(
             for c in range(rank):
                 dot = dot + loadings[j, c] * load(state, (n + c) * width + k, LANES)
             store(z, k, LANES, dot)
-        _relax(start, j, curvatures[j], change, move, z, 0)
+        _relax(start, j, 1, curvatures, change, move, z, keep)
         for k in range(0, width, LANES):
             step = load(z, k, LANES)
             if total(step * step) > 0:

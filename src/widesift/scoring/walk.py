@@ -13,7 +13,7 @@ from widesift.scoring.newton import newton
 from widesift.scoring.working_set import FLOP, Pool
 
 # A column joins the working set when its gradient is predicted to come this close to the threshold.
-NEAR = 0.98
+NEAR = 0.992
 # At most this many columns, or as many as it has, join the working set at once.
 FIRST_ENTRANTS = 30
 # Nanoseconds that the Python around descent takes: for each sweep, and for each solve.

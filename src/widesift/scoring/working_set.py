@@ -14,12 +14,27 @@ from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_kernels import add_product, add_transposed_product
 from widesift.scoring.gap import inner
-from widesift.scoring.sweeps import PANEL, Start, padded, panel_grams, sweep_panels, sweep_sparse
+from widesift.scoring.sweeps import (
+    PANEL,
+    RELAXATION,
+    Start,
+    padded,
+    panel_curvatures,
+    sweep_panels,
+    sweep_sparse,
+)
 
 # The cost model, in nanoseconds on one core. Only the ratios matter.
 FLOP = 0.025  # a multiply-add in a float64 matrix product
-COLUMN = 35.0  # relaxing one row of B
+COLUMN = 22.0  # relaxing one row of B
 STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
+
+
+def aligned(size: int) -> Floats:
+    """Room for float32 values that starts on a cache line. A load across two lines costs double."""
+    buffer = np.empty(size + 16, np.float32)
+    skip = -buffer.__array_interface__["data"][0] % 64 // 4
+    return buffer[skip : skip + size]
 
 
 class Sweeper(ABC):
@@ -58,13 +73,13 @@ class Pool(ABC):
 
 class PanelSweeper(Sweeper):
     def __init__(self, X: Floats, is_gram: bool) -> None:
-        self.X, self.is_gram, self.grams = X, is_gram, panel_grams(X, is_gram)
+        self.X, self.is_gram, self.curvatures = X, is_gram, panel_curvatures(X, is_gram)
 
     def state_shape(self, q: int) -> tuple[int, int]:
         return q, self.X.shape[1]
 
     def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None:
-        sweep_panels(self.X, self.grams, self.is_gram, start, change, state, move)
+        sweep_panels(self.X, self.curvatures, self.is_gram, start, change, state, move)
 
     def gradient(self, state: Floats, q: int) -> Floats:
         return state.T if self.is_gram else self.X @ state.T
@@ -79,10 +94,14 @@ class DensePool(Pool):
 
     @cached_property
     def _single(self) -> Floats:
-        return self.X.astype(np.float32)
+        """X in float32, with zeros that fill each row's last cache line."""
+        single = np.zeros((len(self.X), padded(self.X.shape[1])), np.float32)
+        single[:, : self.X.shape[1]] = self.X
+        return single
 
     def sweeper(self, working: Index) -> Sweeper:
-        return PanelSweeper(self._single.take(working, axis=0), is_gram=False)
+        X = aligned(len(working) * self._single.shape[1]).reshape(len(working), -1)
+        return PanelSweeper(self._single.take(working, axis=0, out=X, mode="clip"), is_gram=False)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         X = self.X.take(working, axis=0)
@@ -153,7 +172,7 @@ class SparsePool(Pool):
 
     def sweeper(self, working: Index) -> Sweeper:
         loadings = self.loadings[working].astype(np.float32)
-        return SparseSweeper(self.single.take(working), loadings, self.curvatures[working])
+        return SparseSweeper(self.single.take(working), loadings, self.curvatures[working] / RELAXATION)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         S, loadings = self.S.take(working), self.loadings[working]
