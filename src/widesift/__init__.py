@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from widesift import theory
     from widesift.estimators.screen import FeatureScreen
     from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
     from widesift.io.model_file import load, save
@@ -23,6 +24,7 @@ __all__ = [
     "read",
     "save",
     "scoring_path",
+    "theory",
 ]
 
 # Names load on first use: scikit-learn and numba take a second to import, and `--help` needs neither.
@@ -40,6 +42,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("widesift.theory")
     if name not in _HOMES:
         raise AttributeError(f"module 'widesift' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"widesift.{_HOMES[name]}"), name)

@@ -24,10 +24,10 @@ _DATA_FILE = "demo.csv"
 def _simulate(seed: int) -> tuple[bytes, set[str]]:
     """Return a CSV of Gaussian noise in which each class raises its own markers, and the markers' names."""
     rng = np.random.default_rng(seed)
-    classes = rng.permutation(np.repeat(np.arange(len(_CLASSES)), _PER_CLASS))
-    values = rng.normal(8.0, 1.0, (len(classes), _FEATURES))
     markers = rng.choice(_FEATURES, (len(_CLASSES), _MARKERS_PER_CLASS), replace=False)
-    values[np.arange(len(classes))[:, None], markers[classes]] += _SHIFT
+    means = np.full((len(_CLASSES), _FEATURES), 8.0)
+    np.put_along_axis(means, markers, 8.0 + _SHIFT, axis=1)
+    values, classes = ws.theory.ClassModel(means).sample([_PER_CLASS] * len(_CLASSES), rng)
     names = [f"gene{j + 1}" for j in range(_FEATURES)]
     rows = ([f"S{i + 1}", _CLASSES[k], *values[i].round(3).tolist()] for i, k in enumerate(classes))
     return format_table(["sample", "class", *names], rows, _DATA_FILE), {names[j] for j in markers.flat}
