@@ -62,7 +62,7 @@ class ClassModel:
         self.coef = self.total_cov.solve(self.delta)
         strength = np.linalg.norm(self.coef, axis=1) * np.sqrt(self.total_cov.variances)
         self.coef[strength <= ROUNDING * strength.max()] = 0.0
-        self.support: Index = self.coef.any(axis=1).nonzero()[0]
+        self.support: Index = np.flatnonzero(self.coef.any(axis=1))
         self.tau = float(np.sqrt((self.within_cov.variances + (self._centred**2).max(axis=0)).max()))
 
     @classmethod
