@@ -10,38 +10,34 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.tiles import (
+    CUTS,
     RUN,
     aligned,
     copy_row,
     count_up_to,
     merge_runs,
+    merging_pairs,
     prefetch,
     row_strips,
     sort_run,
 )
 
-# A network takes n log² n steps. Up to here it beats sorting each column alone, and its list stays small.
-MOST_ROWS = 1 << 15
+# A network takes n log² n steps. Up to here, its list and its tiles take some tens of megabytes at most.
+MOST_ROWS = 1 << 17
 # Up to this many levels, comparing every value with every cut beats a binary search.
 MOST_LEVELS = 32
 # This many runs fit in the first cache.
-CACHED_RUNS = 64
+CACHED_RUNS = 32
 
 
 @lru_cache(maxsize=8)
 def _network(n_runs: int) -> Array:
     """The pairs of runs that Batcher's odd-even merge sort compares, as offsets into a tile."""
-    stages, low = [np.zeros((3, 0), np.intp)], np.arange(n_runs)
-    for level in range((n_runs - 1).bit_length()):
-        half, part = 1 << level, max(2 << level, CACHED_RUNS)
-        for gap in (half >> shift for shift in range(level + 1)):
-            high = low + gap
-            compared = (high < n_runs) & (low // (2 * half) == high // (2 * half))
-            compared &= (low // gap) % 2 == (gap < half)
-            stages.append(np.array([low, high, low // part * part + part])[:, compared])
-    pairs = np.concatenate(stages, axis=1)
+    levels = [merging_pairs(n_runs, level) for level in range((n_runs - 1).bit_length() or 1)]
+    pairs = np.concatenate(levels, axis=1)
     # Finishing each part before the next keeps it in the cache.
-    return (pairs[:2, pairs[2].argsort(kind="stable")].T * (RUN * LANES)).astype(np.uint32, order="C")
+    ends = np.concatenate([p[0] | max(2 << level, CACHED_RUNS) - 1 for level, p in enumerate(levels)])
+    return np.ascontiguousarray((pairs.T[ends.argsort(kind="stable")] * (RUN * LANES)), np.uint32)
 
 
 @kernel
@@ -74,8 +70,10 @@ def _count_tiles(
         for at in range(0, n * LANES, RUN * LANES):
             sort_run((tile, ordered, at))
         for pair in range(len(network)):
-            if pair < 2 * n:
-                prefetch((source, offsets[pair >> 1] + start + 2 * LANES + (pair & 1) * (LANES // 2)))
+            i = pair + n - len(network) if len(network) > n else pair
+            if 0 <= i < n:  # the next tile arrives during the last merges
+                prefetch((source, offsets[i] + start + 2 * LANES - 1))
+                prefetch((source, offsets[i] + start + LANES + LANES // 2 - 1))
             merge_runs((ordered, network[pair, 0], network[pair, 1]))
         for i in range(len(cuts)):
             cuts[i] = np.inf
@@ -90,7 +88,7 @@ def _count_tiles(
             n_levels = count if count > n_levels else n_levels
         most = n_levels if n_levels > most else most
         for k in range(n_classes):
-            for level in range(0, n_levels, RUN):
+            for level in range(0, n_levels, CUTS):
                 count_up_to((tile, class_starts[k], class_starts[k + 1], cuts, level * LANES, counts))
             below = load(counts, 0, 0)
             for level in range(n_levels):
@@ -113,7 +111,7 @@ def network_tables(values: Array, strata: Strata, n_slices: Index, summarise: Su
     n = max(map(len, strata.folds))
     capacity, cumulative = level_capacity(n_slices, MOST_LEVELS), np.arange(1.0, n + 1)
     tile, ordered = aligned((2, -(-n // RUN) * RUN * LANES), dtype)
-    cuts, counts = np.empty((capacity + RUN) * LANES, dtype), np.empty((capacity + RUN) * LANES)
+    cuts, counts = np.empty((capacity + CUTS) * LANES, dtype), np.empty((capacity + CUTS) * LANES)
     tables = np.zeros((len(strata.folds), strata.n_classes, capacity, values.shape[1]))
     n_levels = 1
     for span, source, step in row_strips(values, dtype):

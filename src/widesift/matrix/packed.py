@@ -4,18 +4,15 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import extending
 
 from widesift._compile import kernel
+from widesift._lanes import LANES
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, DECODED_CELLS, MIN_BLOCK_WIDTH, Matrix, Selector, spans
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Groups, Strata, Summarise
+from widesift.matrix.tiles import FIELD, aligned, count_pairs
 
-# Three counts share a 64-bit word, in fields of this many bits.
-FIELD = 21
-# Masks are padded to this many words, so that the vector loop over them leaves no remainder.
-WORDS = 32
 # Counting takes one pass of the bits for each group. Past this many, decoding is quicker.
 MOST_GROUPS = 256
 # A block of this many calls takes some milliseconds to count.
@@ -105,8 +102,9 @@ class Packed(Matrix):
         if strata.groups is None or (masks := self._masks(strata)) is None:
             return None
         calls = _read_only(self.calls if self.columns is None else self.calls[self.columns])
-        counts, words = np.empty((len(masks), 3, len(calls))), np.zeros(masks.shape[1], np.uint64)
-        _count_calls(calls, masks, np.diff(strata.groups.starts), words, words.view(np.uint8), counts)
+        counts, sizes = np.empty((len(masks), 3, len(calls))), np.diff(strata.groups.starts)
+        words = aligned(masks.shape[1:], np.uint64)
+        _count_calls(calls, masks, sizes, words, words.view(np.uint8), np.empty(3, np.int64), counts)
         return strata.groups.tables(counts)
 
 
@@ -138,37 +136,22 @@ def _group_masks(groups: Groups, rows: Index | None, n_samples: int) -> Array | 
     samples, sizes = groups.order if rows is None else rows[groups.order], np.diff(groups.starts)
     if len(np.unique(samples)) < len(samples):  # a bit cannot count twice
         return None
-    masks = np.zeros((len(sizes), -(-n_samples // (32 * WORDS)) * WORDS * 8), np.uint8)
+    masks = aligned((len(sizes), -(-n_samples // (32 * LANES)) * LANES * 8), np.uint8)
+    masks.fill(0)
     places = np.repeat(np.arange(len(sizes)), sizes), samples >> 2
     np.add.at(masks, places, (1 << 2 * (samples & 3)).astype(np.uint8))
     return masks.view(np.uint64)
 
 
-def _count_bits(_: Any, word: Any) -> Any:
-    return word(word), lambda _, builder, __, values: builder.ctpop(values[0])
-
-
-_api: Any = extending  # it has no type annotations
-_bits = _api.intrinsic(_count_bits)
-
-
 @kernel
-def _count_calls(calls: Array, masks: Array, sizes: Index, words: Array, octets: Array, out: Floats) -> None:
+def _count_calls(
+    calls: Array, masks: Array, sizes: Index, words: Array, octets: Array, bits: Array, out: Floats
+) -> None:
     """out[group, value, site]. `words` and `octets` are two views of one scratch row."""
-    one, field = np.uint64(1), np.uint64(FIELD)
     for j in range(len(calls)):
         for i in range(calls.shape[1]):
             octets[i] = calls[j, i]
         for group in range(len(masks)):
-            counts = np.uint64(0)
-            for i in range(len(words)):
-                low, high = words[i] & masks[group, i], (words[i] >> one) & masks[group, i]
-                counts += _bits(low & high) + ((_bits(high) + (_bits(low | high) << field)) << field)
-            last = (1 << FIELD) - 1
-            both, upper, either = (
-                np.int64(counts) & last,
-                np.int64(counts >> field) & last,
-                counts >> field >> field,
-            )
-            out[group, 0, j], out[group, 1, j] = both, upper - both
-            out[group, 2, j] = sizes[group] - np.int64(either)
+            count_pairs((words, masks, group * len(words), len(words) // LANES, bits))
+            both, high, either = bits[0], bits[1], bits[2]
+            out[group, 0, j], out[group, 1, j], out[group, 2, j] = both, high - both, sizes[group] - either

@@ -11,7 +11,7 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.rows import Rows
-from widesift.matrix.sparse_tables import sparse_tables
+from widesift.matrix.sparse_tables import presorted, sparse_tables
 from widesift.matrix.strata import Strata, Summarise
 
 # A block holds about this many stored values, and at most this many columns.
@@ -163,4 +163,5 @@ class Sparse(Matrix):
         return self.blocks()
 
     def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
-        return np.array([summarise(sparse_tables(*self.arrays, r, strata, n_slices)) for r in strata.folds])
+        arrays = presorted(*self.arrays, self.shape[0], n_slices)
+        return np.array([summarise(sparse_tables(*arrays, r, strata, n_slices)) for r in strata.folds])

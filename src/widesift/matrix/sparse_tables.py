@@ -10,6 +10,24 @@ from widesift.matrix.strata import Strata
 
 # Whole numbers below this are put in order by a histogram.
 SMALL = 256
+# Up to this many values, an insertion sort is the quickest.
+SHORT = 24
+
+
+def presorted(
+    data: Floats, indices: Index, starts: Index, n_rows: int, n_slices: Index
+) -> tuple[Floats, Index, Index]:
+    """The same columns, with the entries in order of value where each fold would otherwise sort them."""
+    lengths, copied = np.diff(starts), False
+    for j in ((lengths > 8 * SHORT) & (lengths * n_slices > 0.9 * n_rows)).nonzero()[0].tolist():
+        cells = slice(starts[j], starts[j + 1])
+        if (first := data[cells.start]) % 1 == 0 and 0 < first < SMALL:
+            continue  # probably counts, which need no sort
+        if not copied:
+            data, indices, copied = data.copy(), indices.copy(), True
+        order = data[cells].argsort()
+        data[cells], indices[cells] = data[cells][order], indices[cells][order]
+    return data, indices, starts
 
 
 def sparse_tables(
@@ -52,7 +70,10 @@ def _thin_tail(values: Floats, masses: Floats, count: int, n_slices: int) -> int
 
 @inlined
 def _sort_entries(values: Floats, masses: Floats, count: int, ordered: Floats, cumulative: Floats) -> None:
-    if count > SMALL // 16:
+    descents = 0
+    for i in range(1, count):
+        descents += values[i] < values[i - 1]
+    if count > SHORT and (descents > 1 or (descents == 1 and values[count - 1] != 0)):
         order = np.argsort(values[:count])
         for k in range(count):
             ordered[k], cumulative[k] = values[order[k]], masses[order[k]]

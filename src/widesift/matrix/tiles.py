@@ -4,6 +4,7 @@ As in `_lanes`, offsets count elements from the start of an array, and nothing c
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,12 @@ _api: Any = extending
 _INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 # The rows of a tile are sorted in runs of this many, two of which fit in the registers.
-RUN = 4
-_SORT_RUN = ((0, 1), (2, 3), (0, 2), (1, 3), (1, 2))
-_MERGE_RUNS = ((0, 4), (1, 5), (2, 6), (3, 7), (2, 4), (3, 5), (1, 2), (3, 4), (5, 6))
+_LEVELS = 3
+RUN = 1 << _LEVELS
+# Rows are counted against this many cuts at once.
+CUTS = 4
+# Three counts of bits share a 64-bit word, in fields this wide.
+FIELD = 21
 # A copy of this many bytes stays in the cache until it is read.
 STRIP_BYTES = 1 << 19
 
@@ -67,11 +71,24 @@ def _instruction(emit: Callable[..., None]) -> Any:
     return _api.intrinsic(typed)
 
 
-def _exchange(builder: Any, rows: list[Any], pairs: tuple[tuple[int, int], ...]) -> list[Any]:
-    for i, j in pairs:
-        a, b = rows[i], rows[j]
-        rows[i] = builder.select(builder.fcmp_ordered("<", a, b), a, b)
-        rows[j] = builder.select(builder.fcmp_ordered(">", a, b), a, b)
+def merging_pairs(n: int, level: int) -> Array:
+    """What Batcher's odd-even merge compares, (2, pairs), to join sorted stretches of 2**level among n."""
+    half, low, stages = 1 << level, np.arange(n), []
+    for gap in (half >> shift for shift in range(level + 1)):
+        high = low + gap
+        compared = (high < n) & (low >> level + 1 == high >> level + 1) & ((low & gap > 0) == (gap < half))
+        stages.append(np.array([low[compared], high[compared]]))
+    return np.concatenate(stages, axis=1)
+
+
+def _exchange(builder: Any, rows: list[Any], levels: range) -> list[Any]:
+    kind = rows[0].type
+    bits = ir.VectorType(_INT if kind.element == ir.FloatType() else _LONG, LANES)
+    for i, j in (pair for level in levels for pair in merging_pairs(len(rows), level).T):
+        less = builder.select(builder.fcmp_ordered("<", rows[i], rows[j]), rows[i], rows[j])
+        # The other value comes from the bits, which more of the processor's units can work out.
+        other = reduce(builder.xor, (builder.bitcast(row, bits) for row in (rows[i], rows[j], less)))
+        rows[i], rows[j] = less, builder.bitcast(other, kind)
     return rows
 
 
@@ -81,7 +98,7 @@ def sort_run(builder: Any, tile: _Memory, out: _Memory, at: Any) -> None:
     top = ir.Constant(tile.vector, [float("inf")] * LANES)
     rows = [tile.load(at, i) for i in range(RUN)]
     rows = [builder.select(builder.fcmp_ordered("<", row, top), row, top) for row in rows]
-    for i, row in enumerate(_exchange(builder, rows, _SORT_RUN)):
+    for i, row in enumerate(_exchange(builder, rows, range(_LEVELS))):
         out.store(row, at, i)
 
 
@@ -89,7 +106,7 @@ def sort_run(builder: Any, tile: _Memory, out: _Memory, at: Any) -> None:
 def merge_runs(builder: Any, tile: _Memory, low: Any, high: Any) -> None:
     """Merge two sorted runs, leaving the smaller half at `low`."""
     places = [(at, i) for at in (low, high) for i in range(RUN)]
-    rows = _exchange(builder, [tile.load(*place) for place in places], _MERGE_RUNS)
+    rows = _exchange(builder, [tile.load(*place) for place in places], range(_LEVELS, _LEVELS + 1))
     for row, place in zip(rows, places, strict=True):
         tile.store(row, *place)
 
@@ -103,9 +120,9 @@ def copy_row(builder: Any, source: _Memory, at: Any, out: _Memory, to: Any) -> N
 def count_up_to(
     builder: Any, tile: _Memory, start: Any, stop: Any, cuts: _Memory, at: Any, out: _Memory
 ) -> None:
-    """In each lane, how many of the rows [start, stop) are at most each of the RUN cuts from `at`."""
+    """In each lane, how many of the rows [start, stop) are at most each of the CUTS cuts from `at`."""
     counter = ir.VectorType(_INT, LANES)
-    limits = [cuts.load(at, i) for i in range(RUN)]
+    limits = [cuts.load(at, i) for i in range(CUTS)]
     counts = [cgutils.alloca_once(builder, counter) for _ in limits]
     for count in counts:
         builder.store(ir.Constant(counter, None), count)
@@ -116,6 +133,35 @@ def count_up_to(
             builder.store(builder.add(builder.load(count), within), count)
     for i, count in enumerate(counts):
         out.store(builder.sitofp(builder.load(count), out.vector), at, i)
+
+
+@_instruction
+def count_pairs(builder: Any, words: _Memory, masks: _Memory, at: Any, n_rows: Any, out: _Memory) -> None:
+    """Of the pairs of bits whose low one is in the mask, how many have both, the high one, or either set."""
+    kind = words.vector
+
+    def each(number: int) -> Any:
+        return ir.Constant(kind, [number] * LANES)
+
+    def call(name: str, result: Any, vector: Any) -> Any:
+        shape = ir.FunctionType(result, [kind])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"{name}.v{LANES}i64"), [vector]
+        )
+
+    sums = [cgutils.alloca_once_value(builder, each(0)) for _ in range(3)]
+    with cgutils.for_range(builder, n_rows) as loop:
+        offset = builder.mul(loop.index, _LONG(LANES))
+        low, mask = words.load(offset), masks.load(builder.add(at, offset))
+        high = builder.lshr(low, each(1))
+        for bits, total in zip((builder.and_(low, high), high, builder.or_(low, high)), sums, strict=True):
+            found = call("llvm.ctpop", kind, builder.and_(bits, mask))
+            builder.store(builder.add(builder.load(total), found), total)
+    fields = [builder.shl(builder.load(total), each(FIELD * i)) for i, total in enumerate(sums)]
+    word = call("llvm.vector.reduce.add", _LONG, reduce(builder.or_, fields))
+    for i in range(3):
+        count = builder.and_(builder.lshr(word, _LONG(FIELD * i)), _LONG((1 << FIELD) - 1))
+        builder.store(count, builder.gep(out.data, [_LONG(i)]))
 
 
 @_instruction
