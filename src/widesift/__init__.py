@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from widesift import theory
+    from widesift.estimators.penalized_lda import PenalizedLDA
     from widesift.estimators.screen import FeatureScreen
     from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
     from widesift.io.model_file import load, save
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "FeatureScreen",
+    "PenalizedLDA",
     "SparseLDA",
     "SparseLDACV",
     "assess",
@@ -30,6 +32,7 @@ __all__ = [
 # Names load on first use: scikit-learn and numba take a second to import, and `--help` needs neither.
 _HOMES = {
     "FeatureScreen": "estimators.screen",
+    "PenalizedLDA": "estimators.penalized_lda",
     "SparseLDA": "estimators.sparse_lda",
     "SparseLDACV": "estimators.sparse_lda",
     "assess": "selection.assessment",

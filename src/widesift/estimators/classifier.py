@@ -66,10 +66,6 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         return self.model_.ridge
 
     @property
-    def refit_(self) -> bool:
-        return self.model_.refit
-
-    @property
     def gap_(self) -> float:
         return self.model_.gap
 

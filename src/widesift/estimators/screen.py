@@ -11,11 +11,13 @@ from widesift._threads import threads
 from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
-from widesift.matrix.frames import is_frame, select_columns
-from widesift.recipe.arguments import check_choice, check_count, find_features
+from widesift.matrix.frames import has_categories, is_frame, select_columns
+from widesift.recipe.arguments import check_choice, check_count, check_number, find_features, read_slices
 from widesift.recipe.labels import read_labels
+from widesift.recipe.permutations import fdr_cutoff
 from widesift.screening.cutoffs import FEWEST, ratio_cutoff, textbook_cutoff
-from widesift.screening.statistics import associate, rank
+from widesift.screening.statistics import STATISTICS, Association, associate, rank
+from widesift.selection.folds import random_generator
 
 
 class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -25,15 +27,19 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    statistic : "adjusted"
-    k : "ratio", "n/log n" or int
+    statistic : "adjusted", "pearson" or "pvalue"
+        Δ / log J, Δ itself, or -log of the chi-square test's p-value.
+    k : "ratio", "n/log n", "fdr" or int
         How many to keep. "ratio" cuts at the largest drop between consecutive scores, from the fifth to
-        the n-th.
-    n_slices : int
+        the n-th. "fdr" keeps the most whose false discovery rate, judged by shuffled labels, is `fdr`.
+    fdr : float
+    n_slices : int, or one for each feature
         The number of quantile slices of a continuous feature.
     categorical : "auto", or names, positions or a mask
         Numeric features whose values are levels. Text, category and boolean columns always are, and so
         is any column with at most `n_slices` distinct values.
+    random_state : int, generator or None
+        Seeds the shuffles of k="fdr".
     n_jobs : int, optional
         Threads; by default, every core.
 
@@ -50,42 +56,53 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         statistic: str = "adjusted",
         *,
         k: int | str = "ratio",
-        n_slices: int = 4,
+        fdr: float = 0.05,
+        n_slices: Any = 4,
         categorical: Any = "auto",
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.statistic = statistic
         self.k = k
+        self.fdr = fdr
+        self.random_state = random_state
         self.n_slices = n_slices
         self.categorical = categorical
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
-        check_choice("statistic", self.statistic, ("adjusted",))
-        if self.k not in ("ratio", "n/log n"):
-            check_count("k", self.k, least=0, alternatives="'ratio', 'n/log n' or ")
-        n_slices = check_count("n_slices", self.n_slices, least=2)
-        table = as_table(X)
-        labels = read_labels(y, len(table), sample_weight)
+        check_choice("statistic", self.statistic, STATISTICS)
+        if self.k not in ("ratio", "n/log n", "fdr"):
+            check_count("k", self.k, least=0, alternatives="'ratio', 'n/log n', 'fdr' or ")
+        rate, table = check_number("fdr", self.fdr, positive=True, below=1), as_table(X)
+        n_slices, labels = read_slices(self.n_slices, table), read_labels(y, len(table), sample_weight)
         automatic = isinstance(self.categorical, str) and self.categorical == "auto"
         categorical = None if automatic else find_features("categorical", self.categorical, table)
+
+        def test(codes: Index) -> Association:
+            return associate(table, codes, [labels.rows], n_slices, categorical)[0]
+
         with threads(self.n_jobs):
             table.check_finite()
-            (self.association_,) = associate(table, labels.codes, [labels.rows], n_slices, categorical)
-        self.scores_ = self.association_.adjusted
-        if self.k == "ratio":
-            best = rank(self.scores_, max(FEWEST, int(labels.rows.total)) + 1)
-            self.n_selected_ = ratio_cutoff(self.scores_[best], labels.rows.total)
-        else:
-            count = textbook_cutoff(labels.rows.total) if isinstance(self.k, str) else self.k
-            self.n_selected_ = min(count, table.shape[1])
+            self.association_, n = test(labels.codes), labels.rows.total
+            self.scores_ = scores = self.association_.scores(self.statistic)
+            if self.k == "fdr":
+                generator = random_generator(self.random_state)
+                count = fdr_cutoff(
+                    scores, lambda codes: test(codes).scores(self.statistic), labels, rate, generator
+                )
+            elif self.k == "ratio":
+                count = ratio_cutoff(scores[rank(scores, max(FEWEST, int(n)) + 1)], n)
+            else:
+                count = textbook_cutoff(n) if isinstance(self.k, str) else self.k
+        self.n_selected_ = min(count, table.shape[1])
         remember_features(self, table)
         return self
 
     @property
     def ranking_(self) -> Index:
-        return self.association_.ranking
+        return rank(self.scores_)
 
     @property
     def log_pvalues_(self) -> Floats:
@@ -97,12 +114,15 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The kept columns of X. A data frame with categorical columns stays a data frame."""
-        if not isinstance(X, Table) and not (is_frame(X) and as_table(X).levels):
+        if not isinstance(X, Table) and not is_frame(X):
             return super().transform(X)
         kept = self.get_support(indices=True)
         check_names(self, X)
         check_width(self, X.shape[1])
-        return X.take(kept) if isinstance(X, Table) else select_columns(X, kept)
+        if isinstance(X, Table):
+            return X.take(kept)
+        part = select_columns(X, kept)
+        return part if has_categories(X) else part.to_numpy()
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)

@@ -1,14 +1,13 @@
 """Sparse discriminant analysis at a given penalty, and with the penalty tuned."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from widesift._types import Array
 from widesift.estimators.classifier import Discriminant
+from widesift.estimators.tuned import TunedDiscriminant
 from widesift.matrix import Table
 from widesift.recipe.arguments import (
     check_choice,
@@ -19,15 +18,13 @@ from widesift.recipe.arguments import (
     read_priors,
 )
 from widesift.recipe.labels import Labels
-from widesift.recipe.model import DEFAULT_SHARPNESS, build_model
-from widesift.recipe.normalization import METHODS, applicable_methods
-from widesift.recipe.trace import Panel, Trace
-from widesift.recipe.training import Preparation, Recipe, Screen
-from widesift.selection.folds import make_folds, random_generator
-from widesift.selection.tuning import RIDGES, Fit, Search, tune
+from widesift.recipe.permutations import noise_alpha
+from widesift.recipe.trace import FINAL_TOL, SparsePenalty
+from widesift.recipe.training import Recipe, Screen
+from widesift.scoring.problem import Problem
+from widesift.selection.folds import random_generator
+from widesift.selection.tuning import RIDGES, Fit, fit_once
 
-# At a gap of 1e-6, a feature on the very edge of selection can still come out either way.
-FINAL_TOL = 1e-8
 # alpha="auto" as a fraction of α_max: a middling penalty, and how far down a panel may look for its features.
 USUAL_FRACTION, PANEL_FRACTION = 0.1, 1e-3
 
@@ -43,9 +40,9 @@ class SparseLDA(Discriminant):
 
     Parameters
     ----------
-    alpha : float or "auto"
+    alpha : float, "auto" or "theory"
         "auto" is a tenth of the smallest alpha that selects nothing, or with `max_features`, the alpha
-        that fills the panel.
+        that fills the panel. "theory" is the alpha at which pure noise selects nothing 95% of the time.
     max_features : int, optional
         Stop the path before it has more features than this, beside the covariates.
     ridge : float
@@ -63,6 +60,8 @@ class SparseLDA(Discriminant):
         Whether the penalty applies to columns scaled to unit variance.
     tol : float
         The largest duality gap, as a fraction of the objective at B = 0.
+    random_state : int, generator or None
+        Seeds the shuffles of alpha="theory".
     n_jobs : int, optional
         Threads; by default, every core.
 
@@ -89,6 +88,7 @@ class SparseLDA(Discriminant):
         penalty_weights: Any = None,
         standardize: bool = True,
         tol: float = 1e-6,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
@@ -101,6 +101,7 @@ class SparseLDA(Discriminant):
         self.penalty_weights = penalty_weights
         self.standardize = standardize
         self.tol = tol
+        self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -108,26 +109,23 @@ class SparseLDA(Discriminant):
         return self._fit(X, y, None, sample_weight)
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
-        ridge, tol = check_number("ridge", self.ridge), check_number("tol", self.tol, positive=True)
-        panel, priors = _panel(self), read_priors(self.priors, labels.classes)
-        preparation = Preparation(table, labels.codes, [labels.rows], _recipe(self, table, None))
-        normalize = check_choice("normalize", self.normalize or "none", METHODS)
-        (training,) = preparation.trainings(
-            *applicable_methods(normalize, table, labels.rows, preparation.measured)
-        )
         if isinstance(self.alpha, str):
-            check_choice("alpha", self.alpha, ("auto",))
-            alpha = training.problem.alpha_max * (
-                USUAL_FRACTION if panel.max_features is None else PANEL_FRACTION
-            )
+            check_choice("alpha", self.alpha, ("auto", "theory"))
         else:
-            alpha = check_number("alpha", self.alpha)
-        solution = Trace(training, ridge, panel, tol, aim=FINAL_TOL).solve(np.array([alpha]))
-        model = build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS)
-        return Fit(replace(model, refit=panel.refit))
+            check_number("alpha", self.alpha)
+
+        def choose_alpha(problem: Problem) -> float:
+            if self.alpha == "theory":
+                return noise_alpha(problem, random_generator(self.random_state))
+            fraction = USUAL_FRACTION if self.max_features is None else PANEL_FRACTION
+            return fraction * problem.alpha_max if self.alpha == "auto" else float(self.alpha)
+
+        ridge, priors = check_number("ridge", self.ridge), read_priors(self.priors, labels.classes)
+        recipe = _recipe(self, table, None)
+        return fit_once(table, labels, recipe, _penalty(self), choose_alpha, ridge, self.normalize, priors)
 
 
-class SparseLDACV(Discriminant):
+class SparseLDACV(TunedDiscriminant):
     """`SparseLDA` that screens, tunes and calibrates itself by cross-validation, and refits on all the data.
 
     Each fold learns its own normalisation, screen, coding, imputation and scales. The losses in
@@ -217,38 +215,18 @@ class SparseLDACV(Discriminant):
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
         if self.screen not in ("auto", None):
             check_count("screen", self.screen, alternatives="'auto', None or ")
-        select, eps = (
-            check_choice("select", self.select, tuple(RIDGES)),
-            check_number("eps", self.eps, positive=True, below=1),
-        )
+        select = check_choice("select", self.select, tuple(RIDGES))
+        eps = check_number("eps", self.eps, positive=True, below=1)
+        fractions = eps ** np.linspace(0, 1, check_count("alphas", self.alphas, least=2))
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
-        ridges = RIDGES[select] if automatic else np.atleast_1d(self.ridge).tolist() or [self.ridge]
-        priors = read_priors(self.priors, labels.classes)
-        shares = read_priors("uniform", labels.classes) if check_flag("balanced", self.balanced) else priors
-        search = Search(
-            fractions=eps ** np.linspace(0, 1, check_count("alphas", self.alphas, least=2)),
-            ridges=list(dict.fromkeys(check_number("ridge", ridge) for ridge in ridges)),
-            select=select,
-            panel=_panel(self),
-            normalize=check_choice("normalize", self.normalize or "none", (*METHODS, "auto")),
-            priors=shares if priors is None else priors,
-            loss_shares=shares,
-            tol=check_number("tol", self.tol, positive=True),
-        )
-        folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
-        return tune(table, labels, folds, _recipe(self, table, self.screen), search)
+        given = RIDGES[select] if automatic else np.atleast_1d(self.ridge).tolist() or [self.ridge]
+        ridges = list(dict.fromkeys(check_number("ridge", ridge) for ridge in given))
+        recipe = _recipe(self, table, self.screen)
+        return self._tune(table, labels, groups, recipe, _penalty(self), fractions, ridges, select)
 
     @property
     def screen_(self) -> Screen | None:
         return self.fit_.screen
-
-    @property
-    def cv_results_(self) -> dict[str, Array]:
-        return self.fit_.results or {}
-
-    @property
-    def best_index_(self) -> int:
-        return self.fit_.best_index
 
     @property
     def panel_results_(self) -> pd.DataFrame:
@@ -258,10 +236,12 @@ class SparseLDACV(Discriminant):
         return results[["n_features", "error", "error_se"]].reset_index(drop=True)
 
 
-def _panel(estimator: SparseLDA | SparseLDACV) -> Panel:
+def _penalty(estimator: SparseLDA | SparseLDACV) -> SparsePenalty:
     most = estimator.max_features
     most = None if most is None else check_count("max_features", most, alternatives="None or ")
-    return Panel(most, check_flag("refit", estimator.refit))
+    return SparsePenalty(
+        check_number("tol", estimator.tol, positive=True), most, check_flag("refit", estimator.refit)
+    )
 
 
 def _recipe(estimator: SparseLDA | SparseLDACV, table: Table, screen: int | str | None) -> Recipe:

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from widesift import __version__
 from widesift._types import Array
 from widesift.estimators.classifier import Discriminant
+from widesift.estimators.penalized_lda import PenalizedLDA
 from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
 from widesift.io.atomic import atomic_write
 from widesift.recipe.coding import Coding
@@ -25,7 +27,7 @@ from widesift.selection.tuning import Fit
 
 FORMAT, VERSION = "widesift model", 1
 # The only types that a file can ask for. Their names and fields are part of the format.
-_ESTIMATORS = {kind.__name__: kind for kind in (SparseLDA, SparseLDACV)}
+_ESTIMATORS = {kind.__name__: kind for kind in (PenalizedLDA, SparseLDA, SparseLDACV)}
 _RECORDS = {kind.__name__: kind for kind in (Coding, Fit, Model, Normalizer, Reference, Screen)}
 
 
@@ -116,6 +118,9 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
             field.name: _encode(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
         }
         return {"record": type(value).__name__, "fields": fields}
+    if sparse.issparse(value):
+        cells = sparse.coo_array(value)
+        return {"sparse": _encode((cells.data, cells.coords), arrays), "shape": list(cells.shape)}
     if not hasattr(value, "__array__"):
         raise TypeError(f"a model file holds only numbers and text, not {value!r}")
     array = np.asarray(value)
@@ -138,6 +143,8 @@ def _decode(value: Any, arrays: Mapping[str, Array]) -> Any:
             return _RECORDS[name](**{field: _decode(item, arrays) for field, item in fields.items()})
         case {"objects": items}:
             return np.array(items, dtype=object)
+        case {"sparse": cells, "shape": shape}:
+            return sparse.coo_array(_decode(cells, arrays), shape=tuple(shape))
         case {"array": name}:
             return arrays[name]
         case dict():

@@ -26,6 +26,13 @@ def frame_names(frame: Any) -> Array | None:
     return names
 
 
+def has_categories(frame: Any) -> bool:
+    """Whether any column is of a type that a plain numeric array cannot hold."""
+    if isinstance(frame, pd.DataFrame):
+        return not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(frame.dtypes))
+    return not all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes))
+
+
 def select_columns(frame: Any, columns: Index) -> Any:
     return frame.iloc[:, columns] if isinstance(frame, pd.DataFrame) else frame[:, columns.tolist()]
 
@@ -41,7 +48,7 @@ def encode_frame(frame: Any) -> tuple[Any, dict[int, tuple[str, ...]]]:
     if isinstance(frame, np.ndarray):
         frame = pd.DataFrame(frame)
     elif not isinstance(frame, pd.DataFrame):
-        if all(dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)):
+        if not has_categories(frame):
             return frame.to_numpy(), {}
         frame = pd.DataFrame({column.name: column.to_numpy() for column in frame.get_columns()})
     dtypes = frame.dtypes.to_numpy()

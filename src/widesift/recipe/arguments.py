@@ -70,6 +70,17 @@ def read_penalty_weights(penalty_weights: Any, table: Table, covariates: Any = N
     return weights
 
 
+def read_slices(n_slices: Any, table: Table) -> int | Index:
+    if np.ndim(n_slices) == 0:
+        return check_count("n_slices", n_slices, least=2)
+    counts = np.asarray(n_slices)
+    if counts.shape != (table.shape[1],) or counts.dtype.kind not in "iu" or counts.min() < 2:
+        raise ValueError(
+            f"n_slices must be one whole number of 2 or more, or one for each of {table.shape[1]} features"
+        )
+    return counts
+
+
 def read_priors(priors: Any, classes: Array) -> Floats | None:
     """Priors in the order of `classes`, summing to one, or None for the training shares."""
     if priors is None:

@@ -11,7 +11,7 @@ from widesift.matrix.base import BLOCK_CELLS, spans
 from widesift.recipe.coding import Coding
 from widesift.recipe.normalization import Normalizer
 from widesift.recipe.training import Training
-from widesift.scoring.problem import Solutions
+from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.rule import axis_signs, fit_rules, intercepts, probabilities
 
 # The exponent of the probability link where no folds are there to learn it: near the median of those
@@ -44,7 +44,6 @@ class Model:
     alpha: float
     ridge: float
     gap: float
-    refit: bool = False
     radius: float = np.nan  # the `distances` of all but a few held-out samples are within this
     restacked: bool = False  # whether `slopes` and `offsets` were learnt out of fold
 
@@ -121,19 +120,6 @@ def build_model(
     odds = problem.counts / np.maximum(problem.n - problem.counts, 1e-300)
     contrast = class_means[problem.present] * np.sqrt(odds)[:, None]
 
-    features = training.coding.features
-    twins = np.isin(problem.leader, problem.leader[columns]).nonzero()[0]
-    families: dict[int, list[int]] = {}
-    for leader, feature in zip(problem.leader[twins].tolist(), features[twins].tolist(), strict=True):
-        families.setdefault(leader, []).append(feature)
-    pairs = [
-        (place, twin)
-        for place, (leader, own) in enumerate(
-            zip(problem.leader[columns].tolist(), features[columns].tolist(), strict=True)
-        )
-        for twin in dict.fromkeys(families[leader])
-        if twin != own
-    ]
     # Pad to K - 1 axes, which a fold that lacks a class does not have.
     axes = axis_signs(rules.centroids[0])[:, None] * np.eye(problem.q, K - 1)
     return Model(
@@ -153,9 +139,20 @@ def build_model(
         slopes=(rules.centroids[0] @ axes).T.copy(),
         offsets=intercepts(rules.centroids[0], rules.log_priors),
         priors=np.exp(rules.log_priors),
-        twins=np.array(pairs, dtype=np.intp).reshape(-1, 2),
+        twins=_twins(problem, columns, training.coding.features),
         sharpness=sharpness,
         alpha=float(solution.alphas[0]),
         ridge=ridge,
         gap=float(solution.gaps[0]),
     )
+
+
+def _twins(problem: Problem, columns: Index, features: Index) -> Index:
+    families, leaders = problem.twins(), problem.leader[columns]
+    pairs = [
+        (place, twin)
+        for place in np.isin(leaders, list(families)).nonzero()[0].tolist()
+        for twin in np.unique(features[np.append(families[leaders[place]], leaders[place])]).tolist()
+        if twin != features[columns[place]]
+    ]
+    return np.array(pairs, dtype=np.intp).reshape(-1, 2)

@@ -1,38 +1,88 @@
-"""The candidate models along one path: stopped at a panel size, and refitted, on request."""
+"""The candidate models along one path, for either penalty. A sparse one can stop at a panel size and refit."""
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import pinvh
 
 from widesift._types import Floats, Index
 from widesift.recipe.training import Training
 from widesift.scoring.path import LONGEST_STEP, Path
 from widesift.scoring.problem import Problem, Solutions
+from widesift.scoring.smooth import SmoothPath
 
 # Halvings of the step in which a panel fills up. They place its alpha to within about 0.3%.
 BISECTIONS = 8
+# Held-out losses do not feel a gap of the first size. At 1e-6, a feature on the very edge of selection can
+# still come out either way, so a final model is solved further.
+TUNING_TOL, FINAL_TOL = 1e-5, 1e-8
+
+
+class Trace(Protocol):
+    """One fold's solutions at decreasing alphas."""
+
+    training: Training
+    top: float  # the largest alpha worth trying
+    full: bool  # whether smaller alphas will change nothing
+
+    def solve(self, alphas: Floats) -> Solutions: ...
+
+    def sizes(self, solutions: Solutions) -> Index:
+        """How many penalised features each solution has."""
 
 
 @dataclass(frozen=True)
-class Panel:
+class SparsePenalty:
     """At most `max_features` beside the unpenalised ones, and whether to `refit` them without shrinkage."""
 
+    tol: float
     max_features: int | None = None
     refit: bool = False
+    # Whether held-out losses that have stopped falling will not fall again.
+    turns_once: ClassVar[bool] = True
+
+    def trace(self, training: Training, ridge: float, final: bool) -> Trace:
+        tolerances = (self.tol, FINAL_TOL) if final else (TUNING_TOL,)
+        return _SparseTrace(training, self, Path(training.problem, ridge, *tolerances))
 
 
-class Trace:
-    """Solutions at decreasing alphas. From the alpha at which the panel would overflow, all are the last that fits."""
+@dataclass(frozen=True)
+class QuadraticPenalty:
+    """tr(BᵀAB), where an A of None is the identity."""
 
-    def __init__(
-        self, training: Training, ridge: float, panel: Panel, tol: float, aim: float = np.inf
-    ) -> None:
-        self.training, self.panel, self.path = training, panel, Path(training.problem, ridge, tol, aim)
-        self.full = False
+    A: Any
+    turns_once: ClassVar[bool] = False  # they are flat at first
+
+    def trace(self, training: Training, ridge: float, final: bool) -> Trace:
+        identity = sparse.eye_array(len(training.coding), format="csc")
+        return _QuadraticTrace(training, SmoothPath(training.problem, identity if self.A is None else self.A))
+
+
+Penalty: TypeAlias = SparsePenalty | QuadraticPenalty
+
+
+class _QuadraticTrace:
+    def __init__(self, training: Training, path: SmoothPath) -> None:
+        self.training, self.path, self.top, self.full = training, path, path.top, False
+
+    def solve(self, alphas: Floats) -> Solutions:
+        return self.path.solve(alphas)
+
+    def sizes(self, solutions: Solutions) -> Index:
+        return np.full(len(solutions), len(self.training.coding.inputs))
+
+
+class _SparseTrace:
+    """From the alpha at which the panel would overflow, every solution is the last that fits."""
+
+    def __init__(self, training: Training, panel: SparsePenalty, path: Path) -> None:
+        self.training, self.panel, self.path = training, panel, path
+        self.top, self.full = training.problem.alpha_max, False
         if panel.max_features is not None:
-            self._last = self.path.solve(np.array([training.problem.alpha_max]))
+            self._last = self.path.solve(np.array([self.top]))
 
     def solve(self, alphas: Floats) -> Solutions:
         if self.panel.max_features is None:
@@ -42,7 +92,6 @@ class Trace:
         return _refit(self.training.problem, solutions) if self.panel.refit else solutions
 
     def sizes(self, solutions: Solutions) -> Index:
-        """How many penalised features each solution has."""
         penalised = np.isfinite(self.training.problem.weights[solutions.columns])
         selected, features = solutions.selected & penalised, self.training.coding.features[solutions.columns]
         if self.training.coding.levels and len(features):
@@ -50,11 +99,11 @@ class Trace:
         return np.asarray(selected.sum(axis=1))
 
     def _within_panel(self, alpha: float) -> Solutions:
-        if alpha >= self.training.problem.alpha_max:
+        if alpha >= self.top:
             return self.path.solve(np.array([alpha]))
         while not self.full and (high := float(self._last.alphas[0])) > alpha:
             low = high * LONGEST_STEP
-            low = alpha if alpha > low or low < 1e-9 * self.training.problem.alpha_max else low
+            low = alpha if alpha > low or low < 1e-9 * self.top else low
             if not self._try(low):
                 self.full = True
                 for _ in range(BISECTIONS):

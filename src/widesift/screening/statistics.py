@@ -13,6 +13,7 @@ from widesift.matrix import Rows, Table
 
 # Scores are ranked at this many bits, so that rounding never decides between equal tables.
 RANK_BITS = 36
+STATISTICS = ("adjusted", "pearson", "pvalue")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,11 @@ class Association:
         """Δ / log J, where Δ = χ²/n. A feature with one level has χ² = 0."""
         return self.chi_square / self.n / np.log(np.maximum(self.n_levels, 2))
 
-    @cached_property
-    def ranking(self) -> Index:
-        return rank(self.adjusted)
+    def scores(self, statistic: str) -> Floats:
+        """The adjusted score, the Δ of Huang, Li and Wang, or their p-value as -log p. Larger is better."""
+        if statistic == "pvalue":
+            return np.abs(self.log_pvalues)
+        return self.adjusted if statistic == "adjusted" else self.chi_square / self.n
 
     @cached_property
     def log_pvalues(self) -> Floats:
@@ -39,7 +42,11 @@ class Association:
 
 
 def associate(
-    table: Table, classes: Index, folds: Sequence[Rows], n_slices: int = 4, categorical: Mask | None = None
+    table: Table,
+    classes: Index,
+    folds: Sequence[Rows],
+    n_slices: int | Index = 4,
+    categorical: Mask | None = None,
 ) -> list[Association]:
     """Test every feature in each fold, from one pass over the table."""
     slices = np.full(table.shape[1], n_slices, dtype=np.intp)

@@ -9,14 +9,12 @@ import numpy as np
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix import Rows
-from widesift.recipe.trace import Panel, Trace
+from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Training
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.rule import fit_rules, intercepts
 from widesift.selection.calibration import calibrate
 
-# Held-out losses do not feel a gap this small.
-TUNING_TOL = 1e-5
 # Alphas that are solved between two looks at the losses.
 STRIDE = 3
 # A path ends this many alphas past its best, or twice as many while its models are still small.
@@ -38,12 +36,10 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One setting, and its mean losses. `solutions` holds each fold's, and `position` says which."""
+    """One setting, and its mean losses."""
 
     normalize: str
     ridge: float
-    solutions: Sequence[Solutions]
-    position: int
     alpha: float  # on all the rows; each fold takes the same fraction of its own α_max
     n_features: float
     sharpness: float
@@ -64,15 +60,18 @@ def project(problem: Problem, columns: Index, coefs: Floats, rows: Rows) -> Floa
 class Lane:
     """One normalisation and ridge, followed down `fractions` in every fold."""
 
-    def __init__(self, trainings: Sequence[Training], ridge: float, fractions: Floats, panel: Panel) -> None:
-        self.trainings, self.ridge, self.fractions = trainings, ridge, fractions
-        self.traces = [Trace(training, ridge, panel, TUNING_TOL) for training in trainings[1:]]
+    best: Candidate
+    solutions: list[Solutions]  # each fold's, of the best candidate
+
+    def __init__(
+        self, trainings: Sequence[Training], penalty: Penalty, ridge: float, fractions: Floats
+    ) -> None:
+        self.trainings, self.penalty, self.ridge, self.fractions = trainings, penalty, ridge, fractions
+        self.final, *self.traces = parallel_map(
+            lambda training: penalty.trace(training, ridge, final=training is trainings[0]), trainings
+        )
         self.candidates: list[Candidate] = []
         self.least, self.since = np.inf, 0
-
-    @property
-    def best(self) -> Candidate:
-        return min(self.candidates, key=lambda candidate: candidate.criterion)
 
     @property
     def ahead(self) -> Floats:
@@ -82,7 +81,7 @@ class Lane:
         """One fold's next solutions, their sizes, and their scores on its held-out rows."""
         trace = self.traces[fold]
         problem = trace.training.problem
-        solutions = trace.solve(self.ahead * problem.alpha_max)
+        solutions = trace.solve(self.ahead * trace.top)
         rules = fit_rules(problem, solutions, held.n_classes, held.priors)
         slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
         scores = project(problem, solutions.columns, slopes, held.folds[fold])
@@ -98,21 +97,25 @@ class Lane:
         empty = ~np.any([part.selected.any(axis=1) for part in solutions], axis=0)
         losses = calibrate(np.concatenate(scores, axis=1), held.truth, held.weights, empty)
         criteria = np.round(losses.error + losses.brier + charge * np.log1p(n_features), 9)
-        alphas = self.ahead * whole.problem.alpha_max
+        alphas = self.ahead * self.final.top
         table = np.column_stack(
             [alphas, n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria]
         )
+        chosen = None
         for position, values in enumerate(table.tolist()):
-            self.candidates.append(
-                Candidate(whole.normalizer.method, self.ridge, solutions, position, *values)
-            )
+            self.candidates.append(Candidate(whole.normalizer.method, self.ridge, *values))
             self.since = 0 if values[-1] < self.least - PROGRESS else self.since + 1
-            self.least = min(self.least, values[-1])
+            if values[-1] < self.least:
+                self.least, self.best, chosen = values[-1], self.candidates[-1], slice(position, position + 1)
+        if chosen is not None:
+            self.solutions = [part.take(chosen) for part in solutions]
 
     def has_ended(self, charge: float, beat: float) -> bool:
         size = self.candidates[-1].n_features
         hopeless = charge * np.log1p(size) >= beat - PROGRESS
-        turned = self.since >= (PATIENCE if size >= SMALL_MODEL else 2 * PATIENCE + 1)
+        turned = self.penalty.turns_once and self.since >= (
+            PATIENCE if size >= SMALL_MODEL else 2 * PATIENCE + 1
+        )
         return hopeless or turned or len(self.ahead) == 0 or all(trace.full for trace in self.traces)
 
 

@@ -1,6 +1,6 @@
 """Choose the normalisation, ridge and alpha by cross-validation, refit on all the rows, and calibrate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,12 +8,13 @@ import numpy as np
 from widesift._threads import parallel_map
 from widesift._types import Array, Floats
 from widesift.matrix import Rows, Table
+from widesift.recipe.arguments import check_choice
 from widesift.recipe.labels import Labels
-from widesift.recipe.model import Model, build_model
-from widesift.recipe.normalization import applicable_methods
-from widesift.recipe.trace import Panel, Trace
+from widesift.recipe.model import DEFAULT_SHARPNESS, Model, build_model
+from widesift.recipe.normalization import METHODS, applicable_methods
+from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
-from widesift.scoring.problem import Solutions
+from widesift.scoring.problem import Problem, Solutions
 from widesift.selection.candidates import Candidate, HeldOut, Lane, explore, project
 from widesift.selection.folds import Fold
 from widesift.selection.restacking import restack
@@ -31,14 +32,13 @@ USUAL_SHARE = 0.975
 
 @dataclass(frozen=True)
 class Search:
-    fractions: Floats  # of α_max, from 1 down
+    penalty: Penalty
+    fractions: Floats  # of the largest alpha, from 1 down
     ridges: Sequence[float]
     select: str
-    panel: Panel
     normalize: str
     priors: Floats | None
     loss_shares: Floats | None  # what each class counts for in the losses, if not its share of the samples
-    tol: float
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
 
     def lane(prepared: list[Training], ridge: float) -> Lane:
         # Every ridge starts from the same empty model, which the first one records.
-        return Lane(prepared, ridge, search.fractions[ridge != search.ridges[0] :], search.panel)
+        return Lane(prepared, search.penalty, ridge, search.fractions[ridge != search.ridges[0] :])
 
     # The first ridge decides the normalisation, so that the others need only one.
     leaders: list[Lane] = []
@@ -74,34 +74,39 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
     lanes = [lane(prepared, ridge) for ridge in search.ridges[len(leaders) :]]
     explore(lanes, held, charge, leaders[0].least if leaders else np.inf)
     candidates += [candidate for each in lanes for candidate in each.candidates]
-    best = min((each.best for each in leaders + lanes), key=lambda candidate: candidate.criterion)
+    winner = min(leaders + lanes, key=lambda each: each.least)
 
-    whole = prepared[0]
-    solution = Trace(whole, best.ridge, search.panel, search.tol).solve(np.array([best.alpha]))
-    model = build_model(whole, solution, labels.classes, search.priors, best.ridge, best.sharpness)
-    model = replace(model, refit=search.panel.refit)
+    best, solution = winner.best, winner.final.solve(np.array([winner.best.alpha]))
+    model = build_model(prepared[0], solution, labels.classes, search.priors, best.ridge, best.sharpness)
     if len(model.coding):
-        model = _calibrate(model, solution, prepared, best, held, search)
-    names = (
-        "normalize",
-        "ridge",
-        "alpha",
-        "n_features",
-        "error",
-        "brier",
-        "log_loss",
-        "sharpness",
-        "criterion",
-    )
-    results = {name: np.array([getattr(candidate, name) for candidate in candidates]) for name in names}
-    results["refit"] = np.full(len(candidates), search.panel.refit)
-    effective_size = (
-        held.weights.sum() ** 2 / (held.weights**2 / np.concatenate([rows.kept for rows in held.folds])).sum()
-    )
+        model = _calibrate(model, solution, winner, held, search)
+    return Fit(model, prepared[0].screen, _results(candidates, held), candidates.index(best))
+
+
+def fit_once(
+    table: Table,
+    labels: Labels,
+    recipe: Recipe,
+    penalty: Penalty,
+    choose_alpha: Callable[[Problem], float],
+    ridge: float,
+    normalize: str | None,
+    priors: Floats | None,
+) -> Fit:
+    """The model at one alpha, with no folds."""
+    preparation = Preparation(table, labels.codes, [labels.rows], recipe)
+    method = check_choice("normalize", normalize or "none", METHODS)
+    (training,) = preparation.trainings(*applicable_methods(method, table, labels.rows, preparation.measured))
+    solution = penalty.trace(training, ridge, final=True).solve(np.array([choose_alpha(training.problem)]))
+    return Fit(build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS))
+
+
+def _results(candidates: Sequence[Candidate], held: HeldOut) -> dict[str, Array]:
+    results = {name: np.array([vars(each)[name] for each in candidates]) for name in vars(candidates[0])}
+    repeats = np.concatenate([rows.kept for rows in held.folds])
+    effective_size = held.weights.sum() ** 2 / (held.weights**2 / repeats).sum()
     results["error_se"] = np.sqrt(np.maximum(results["error"] * (1 - results["error"]), 0.0) / effective_size)
-    return Fit(
-        model, whole.screen, results, next(i for i, candidate in enumerate(candidates) if candidate is best)
-    )
+    return results
 
 
 def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
@@ -114,15 +119,9 @@ def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
     return HeldOut(tests, truth, weights, len(labels.classes), search.priors)
 
 
-def _calibrate(
-    model: Model,
-    solution: Solutions,
-    prepared: list[Training],
-    best: Candidate,
-    held: HeldOut,
-    search: Search,
-) -> Model:
-    """Learn from the chosen candidate's held-out samples how far is far, and a better last step if there is one."""
+def _calibrate(model: Model, solution: Solutions, lane: Lane, held: HeldOut, search: Search) -> Model:
+    """Learn from the best candidate's held-out samples how far is far, and perhaps a better last step."""
+    prepared, best = lane.trainings, lane.best
 
     def to_indicators(training: Training, solution: Solutions) -> Floats:
         """The coefficients, in X's units, of the fitted class indicators."""
@@ -132,13 +131,12 @@ def _calibrate(
         return np.asarray(coefs * problem.design.gain[solution.columns, None])
 
     def one(job: tuple[Training, Solutions, Rows]) -> tuple[Floats, Floats]:
-        training, solutions, rows = job
-        own = solutions.take(slice(best.position, best.position + 1))
+        training, own, rows = job
         fitted = build_model(training, own, model.classes, search.priors, best.ridge, best.sharpness)
         indicators = project(training.problem, own.columns, to_indicators(training, own)[None], rows)[0]
         return fitted.distances(training.problem.design.matrix.take(own.columns), rows), indicators
 
-    parts = parallel_map(one, zip(prepared[1:], best.solutions, held.folds, strict=True))
+    parts = parallel_map(one, zip(prepared[1:], lane.solutions, held.folds, strict=True))
     distances, indicators = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     sample_weights = np.concatenate([rows.kept for rows in held.folds])
     radius = np.quantile(distances, USUAL_SHARE, weights=sample_weights, method="inverted_cdf")

@@ -1,0 +1,57 @@
+"""What the estimators that tune themselves share."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from widesift._types import Array, Floats
+from widesift.estimators.classifier import Discriminant
+from widesift.matrix import Table
+from widesift.recipe.arguments import check_choice, check_flag, read_priors
+from widesift.recipe.labels import Labels
+from widesift.recipe.normalization import METHODS
+from widesift.recipe.trace import Penalty
+from widesift.recipe.training import Recipe
+from widesift.selection.folds import make_folds, random_generator
+from widesift.selection.tuning import Fit, Search, tune
+
+
+class TunedDiscriminant(Discriminant):
+    cv: Any
+    normalize: str | None
+    priors: Any
+    balanced: bool
+    random_state: Any
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""
+        return self._fit(X, y, groups, sample_weight)
+
+    @property
+    def cv_results_(self) -> dict[str, Array]:
+        return self.fit_.results or {}
+
+    @property
+    def best_index_(self) -> int:
+        return self.fit_.best_index
+
+    def _priors(self, labels: Labels) -> tuple[Floats | None, Floats | None]:
+        """What each class counts for in the rule, and in the losses. None is its share of the samples."""
+        priors = read_priors(self.priors, labels.classes)
+        shares = read_priors("uniform", labels.classes) if check_flag("balanced", self.balanced) else priors
+        return shares if priors is None else priors, shares
+
+    def _tune(
+        self,
+        table: Table,
+        labels: Labels,
+        groups: Any,
+        recipe: Recipe,
+        penalty: Penalty,
+        fractions: Floats,
+        ridges: Sequence[float] = (0.0,),
+        select: str = "best",
+    ) -> Fit:
+        normalize = check_choice("normalize", self.normalize or "none", (*METHODS, "auto"))
+        search = Search(penalty, fractions, ridges, select, normalize, *self._priors(labels))
+        folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
+        return tune(table, labels, folds, recipe, search)
