@@ -8,6 +8,7 @@ from benchmarks import (
     accuracy,
     honesty,
     interfaces,
+    papers,
     paths,
     predict,
     publish,
@@ -17,7 +18,7 @@ from benchmarks import (
     threads,
 )
 
-MODULES = paths, accuracy, honesty, screen, predict, threads, scaling, startup, interfaces, publish
+MODULES = paths, accuracy, honesty, screen, predict, threads, scaling, startup, interfaces, papers, publish
 BENCHMARKS = {module.__name__.removeprefix("benchmarks."): module for module in MODULES}
 
 

@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widesift import theory
     from widesift.estimators.penalized_lda import PenalizedLDA
     from widesift.estimators.screen import FeatureScreen
     from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV

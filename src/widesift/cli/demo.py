@@ -11,6 +11,7 @@ from widesift.cli.fit import RESULT_FILES, Choices, fit_and_write
 from widesift.cli.outputs import check_outputs, write_outputs
 from widesift.cli.terminal import say
 from widesift.io.csv_output import format_table
+from widesift.theory import ClassModel
 
 _CLASSES = ("healthy", "early", "late")
 _PER_CLASS = 40
@@ -27,7 +28,7 @@ def _simulate(seed: int) -> tuple[bytes, set[str]]:
     markers = rng.choice(_FEATURES, (len(_CLASSES), _MARKERS_PER_CLASS), replace=False)
     means = np.full((len(_CLASSES), _FEATURES), 8.0)
     np.put_along_axis(means, markers, 8.0 + _SHIFT, axis=1)
-    values, classes = ws.theory.ClassModel(means).sample([_PER_CLASS] * len(_CLASSES), rng)
+    values, classes = ClassModel(means).sample([_PER_CLASS] * len(_CLASSES), rng)
     names = [f"gene{j + 1}" for j in range(_FEATURES)]
     rows = ([f"S{i + 1}", _CLASSES[k], *values[i].round(3).tolist()] for i, k in enumerate(classes))
     return format_table(["sample", "class", *names], rows, _DATA_FILE), {names[j] for j in markers.flat}
