@@ -18,36 +18,6 @@ def test_biobank_shapes_are_within_the_limits():
         limits.check_size("a.bed", 10, 10, 10**15)
 
 
-@pytest.mark.parametrize(
-    ("membership", "folder", "limit", "used", "stat"),
-    [
-        ("0::/job/step", "job", "memory.max", "memory.current", "inactive_file"),
-        (
-            "4:memory:/job/step",
-            "memory/job",
-            "memory.limit_in_bytes",
-            "memory.usage_in_bytes",
-            "total_inactive_file",
-        ),
-    ],
-)
-def test_the_limit_of_an_enclosing_cgroup_counts(
-    tmp_path, monkeypatch, membership, folder, limit, used, stat
-):
-    (tmp_path / folder / "step").mkdir(parents=True)
-    for name, text in {
-        limit: "9000",
-        used: "5000",
-        "memory.stat": f"{stat} 2000",
-        f"step/{limit}": "max",
-    }.items():
-        (tmp_path / folder / name).write_text(text)
-    (tmp_path / "membership").write_text(membership)
-    monkeypatch.setattr(limits, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(limits, "_MEMBERSHIP", tmp_path / "membership")
-    assert limits.available_memory() == 6000
-
-
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress, None])
 def test_text_is_judged_by_its_unpacked_size(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(limits, "available_memory", lambda: 10**6)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import psutil
+from widesift._memory import available_memory
 
 # Over a hundred times the largest biobanks, and above the variants of their sequencing releases.
 MAX_SAMPLES = 200_000_000
@@ -17,37 +17,10 @@ MAX_FEATURES = 2_000_000_000
 # Text is held as bytes, as a string and as lines, and then as numbers.
 TEXT_COPIES = 5
 
-_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# By controller, for versions 2 and 1: the limit, the use, and the part of the use that is only cache.
-_CGROUP_FILES = {
-    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    "memory": (
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        ("total_active_file", "total_inactive_file"),
-    ),
-}
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 # Deflate cannot pack tighter than this.
 _GZIP_RATIO = 1032
-
-
-def available_memory() -> int:
-    """Return the bytes that this process can still take, within the limits of its container or job."""
-    room = [int(psutil.virtual_memory().available)]
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
-        _, controller, group = line.split(":", 2)
-        if controller not in _CGROUP_FILES:
-            continue
-        limit, used, cache = _CGROUP_FILES[controller]
-        own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / controller / level for level in (own, *own.parents)):
-            with suppress(OSError, ValueError):  # a level that is not mounted, or whose limit is "max"
-                free = int((folder / limit).read_text()) - int((folder / used).read_text())
-                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                room.append(free + sum(int(stats.get(key, 0)) for key in cache))
-    return max(0, min(room))
 
 
 def _in_units(size: int) -> str:
