@@ -1,8 +1,12 @@
 """The ways in which users hold the same numbers. Each takes a float64 array and a scratch folder."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+from widesift.matrix import Table
+from widesift.matrix.pieces import Layout, spill
 
 
 def strided(X, folder):
@@ -62,6 +66,23 @@ def stored_zeros(X, folder):
     return M
 
 
+def spilled(convert, rows, columns):
+    """On disk, in a grid of uneven pieces."""
+
+    def store(X, folder):
+        edges = [
+            np.unique([0, *range(step, size, step), size])
+            for step, size in zip((rows, columns), X.shape, strict=True)
+        ]
+        return Table(spill(Layout(*edges, lambda down, across: convert(X[down, across]))))
+
+    return store
+
+
+def dask_array(convert, chunks):
+    return lambda X, folder: da.from_array(X, chunks=chunks).map_blocks(convert)
+
+
 KINDS = {
     "float64": lambda X, folder: X.copy(),
     "float32": lambda X, folder: X.astype(np.float32),
@@ -82,11 +103,18 @@ KINDS = {
     "csr_duplicates": duplicate_entries("csr"),
     "csc_duplicates": duplicate_entries("csc"),
     "stored_zeros": stored_zeros,
+    "disk_dense": spilled(np.float32, 25, 33),
+    "disk_csr": spilled(sparse.csr_array, 17, 10**6),
+    "disk_csc": spilled(sparse.csc_array, 10**6, 23),
+    "dask_rows": dask_array(np.asarray, (25, -1)),
+    "dask_columns": dask_array(np.asarray, (-1, 33)),
+    "dask_sparse_grid": dask_array(sparse.csr_matrix, (35, 45)),
 }
 
 
 def contents(X):
     """A copy of the stored arrays, in their stored order."""
+    X = X.compute() if isinstance(X, da.Array) else X
     if not sparse.issparse(X):
         return [np.array(X)]
     return [

@@ -110,8 +110,8 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     return results
 
 
-def parallel_stream(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
-    """The same for results too large to hold all at once: there is one for each thread at a time."""
-    jobs, step = list(items), _budget.get() or 1
+def parallel_stream(function: Callable[[T], U], items: Iterable[T], each: int = 1) -> Iterator[U]:
+    """The same for results too large to hold all at once: there are `each` for a thread at a time."""
+    jobs, step = list(items), each * (_budget.get() or 1)
     for start in range(0, len(jobs), step):
         yield from parallel_map(function, jobs[start : start + step])

@@ -13,7 +13,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from widesift._threads import parallel_map, parallel_stream
-from widesift._types import Array, Floats, Index
+from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Strata, Summarise
@@ -60,6 +60,8 @@ class Matrix(ABC):
     """An n × p matrix of numbers in which NaN is a missing value."""
 
     shape: tuple[int, int]
+    is_sparse = False
+    streamed = False  # whether a pass reads a disk or a cluster
 
     @abstractmethod
     def take(self, columns: Selector) -> "Matrix":
@@ -74,6 +76,15 @@ class Matrix(ABC):
         from widesift.matrix.dense import Dense
 
         return Dense(self.values(rows))
+
+    def logged(self, factors: Floats, which: Mask) -> "Matrix":
+        """log(1 + factors[:, None] * X) in the columns `which`, with negative values taken as zero."""
+        from widesift.matrix.logged import Logged
+
+        return Logged(self, factors, which)
+
+    def in_memory(self) -> "Matrix":
+        return self
 
     @property
     def stored(self) -> int:
@@ -114,8 +125,9 @@ class Matrix(ABC):
         `summarise` reduces a block's counts, (classes, levels, columns), to (..., columns) at once, so
         that all the tables are never held together. The result is (folds, ..., p).
         """
-        strata = Strata(folds, classes)
+        return self.tables(Strata(folds, classes), n_slices, summarise)
 
+    def tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
         def visit(span: slice) -> Floats:
             return self.take(span).block_tables(strata, n_slices[span], summarise)
 

@@ -1,6 +1,7 @@
 """Tall folds as square ones: least squares sees the rows only through their Gram matrix.
 
-The Gram matrix loses digits that a certificate may need, so this serves tuning and never a final fit.
+The Gram matrix loses digits that a certificate may need, so a final fit uses it only when vectors over
+all the rows would not fit in memory, and then adds the possible error to its gap.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from scipy.linalg.lapack import dpstrf
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix.base import Matrix
-from widesift.matrix.design import Design
+from widesift.matrix.design import COMPRESSION_ROUNDING, Design
 from widesift.matrix.rows import Rows
 
 # Compression pays when there are this many rows a column, and in all.
@@ -60,7 +61,11 @@ def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
 def _worthwhile(design: Design, folds_served: int) -> bool:
     (n, p), per_row = design.shape, design.matrix.stored / design.matrix.shape[0]
     cheap = p <= WIDEST_DENSE * max(folds_served, 1) or (per_row < p and per_row <= WIDEST_SPARSE)
-    return cheap and 0 < p <= MOST_COLUMNS and n >= max(ROWS_PER_COLUMN * p, FEWEST_ROWS)
+    return (
+        (cheap or design.matrix.streamed)
+        and 0 < p <= MOST_COLUMNS
+        and n >= max(ROWS_PER_COLUMN * p, FEWEST_ROWS)
+    )
 
 
 def _disjoint_parts(folds: Sequence[Rows]) -> list[Rows]:
@@ -86,5 +91,7 @@ def _factored(design: Design, classes: Index, gram: Floats, cross: Floats) -> De
     unit = (lengths > 0) / np.where(lengths > 0, lengths, 1.0)
     whole *= unit
     whole *= unit[:, None]
-    upper, pivots, rank, _ = dpstrf(whole.T, tol=1e-12, overwrite_a=True)
-    return design.compressed(np.triu(upper[:rank]).take(pivots.argsort(), axis=1) * lengths)
+    upper, pivots, rank, _ = dpstrf(whole.T, tol=COMPRESSION_ROUNDING, overwrite_a=True)
+    factor = np.triu(upper[:rank]).take(pivots.argsort(), axis=1)
+    factor *= lengths
+    return design.compressed(factor)

@@ -18,6 +18,9 @@ T = TypeVar("T")
 # A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse.
 KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
+# A factor of a Gram matrix is cut off at pivots of this size.
+COMPRESSION_ROUNDING = 1e-12
+
 
 class Design:
     """X̃ = √weights[:, None] * (X[rows] - mean) * gain, where `gain` is 1/sd, or 1, and 0 if constant.
@@ -25,6 +28,8 @@ class Design:
     With the root of the weights in the rows, a weighted problem is a plain one. Vectors over the rows,
     such as columns and residuals, are the *rows* of the arrays that go in and out.
     """
+
+    rounding = 0.0  # how far the cosine between two columns may be from that in X
 
     def __init__(self, matrix: Matrix, rows: Rows, moments: Moments, standardize: bool) -> None:
         self.matrix, self.rows, self.moments = matrix, rows, moments
@@ -52,44 +57,42 @@ class Design:
 
     def columns(self, columns: Index) -> Floats:
         """X̃[:, columns].T, dense."""
-        mean, gain = self._moments.mean[columns], self.gain[columns]
-        out = np.empty((len(columns), self.shape[0]))
+        matrix, mean = self._source.take(columns).in_memory(), self._moments.mean[columns]
+        gain, out = self.gain[columns], np.empty((len(columns), self.shape[0]))
 
         def fill(block: Matrix, span: slice) -> None:
             np.multiply(block.centred(self._rows.selector, mean[span]).T, gain[span, None], out=out[span])
 
-        self._source.take(columns).scan(fill)
+        matrix.scan(fill)
         if not self._rows.unit:
             out *= self._rows.root
         return out
 
     def sparse_columns(self, columns: Index) -> Sparse | None:
         """X̃[:, columns] up to a multiple of √weights in each column, if X is sparse."""
-        if not isinstance(self._source, Sparse):
+        part = self._source.take(columns).in_memory() if self._source.is_sparse else None
+        if not isinstance(part, Sparse):
             return None
-        mean, gain = self.moments.mean[columns], self.gain[columns]
-        return self._source.take(columns).shifted(self.rows, mean, gain, self.rows.root)[0]
+        return part.shifted(self.rows, self.moments.mean[columns], self.gain[columns], self.rows.root)[0]
 
     def cross(self, R: Floats) -> Floats:
         """R @ X̃."""
-        parts = self._products(R, lambda block, span: block * self.gain[span])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        return self._scaled(self._products(R, lambda block, _: block))
 
     def gradient_norms(self, R: Floats) -> Floats:
         """‖R[i] @ x̃_j‖ for a stack of residuals (count, q, rows), as (count, p)."""
         count, q, n_rows = R.shape
-        norms = np.empty((count, self.shape[1]))
 
-        def collect(block: Floats, span: slice) -> None:
+        def norms(block: Floats, _: slice) -> Floats:
             stack = block.reshape(count, q, -1)
-            if q == 1:
-                np.abs(stack[:, 0], out=norms[:, span])
-            else:
-                np.sqrt(np.einsum("iqj,iqj->ij", stack, stack), out=norms[:, span])
+            return np.asarray(np.abs(block) if q == 1 else np.sqrt(np.einsum("iqj,iqj->ij", stack, stack)))
 
-        self._products(R.reshape(-1, n_rows), collect)
-        norms *= self.gain
-        return norms
+        return self._scaled(self._products(R.reshape(-1, n_rows), norms))
+
+    def _scaled(self, parts: list[Floats]) -> Floats:
+        return np.multiply(
+            parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), self.gain, order="C"
+        )
 
     def _products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
         """`collect(R @ X̃[:, span] / gain[span], span)` for each block of columns."""
@@ -125,7 +128,8 @@ class _Compressed(Design):
     def __init__(self, design: Design, factor: Floats) -> None:
         vars(self).update(vars(design))
         p = design.shape[1]
-        self.shape, self._indicators = (len(factor), p), factor[:, p:]
+        self.shape, self._indicators = (len(factor), p), factor[:, p:].copy()
+        self.rounding = COMPRESSION_ROUNDING
         self._source, self._rows = Decoded(np.ascontiguousarray(factor[:, :p])), Rows.everything(len(factor))
         self._moments = Moments(np.zeros(p), design.moments.sd, np.ones(p, bool))
 

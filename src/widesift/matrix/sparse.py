@@ -1,15 +1,16 @@
 """Compressed sparse columns. Every operation touches only the stored values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widesift._types import Array, Floats, Index
+from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
+from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse_tables import presorted, sparse_tables
 from widesift.matrix.strata import Strata, Summarise
@@ -24,6 +25,8 @@ DENSE_GRAM = 0.15
 class Sparse(Matrix):
     """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, each row at most once."""
 
+    is_sparse = True
+
     def __init__(self, data: Floats, indices: Index, starts: Index, n_rows: int) -> None:
         self.data, self.indices, self.starts = data, indices, starts
         self.shape = (n_rows, len(starts) - 1)
@@ -37,6 +40,32 @@ class Sparse(Matrix):
         columns.eliminate_zeros()
         indices = columns.indices.astype(np.int32, copy=False)
         return cls(columns.data, indices, columns.indptr.astype(np.int64), X.shape[0])
+
+    @classmethod
+    def join(cls, grid: Sequence[Sequence["Sparse"]]) -> "Sparse":
+        """The block matrix of a grid."""
+        counts = [np.concatenate([np.diff(part.starts) for part in row]) for row in grid]
+        starts = np.concatenate([[0], np.sum(counts, axis=0).cumsum()])
+        dtype = np.result_type(*{part.data.dtype for row in grid for part in row})
+        data, indices, ends, top = (
+            np.empty(starts[-1], dtype),
+            np.empty(starts[-1], np.int32),
+            starts[:-1].copy(),
+            0,
+        )
+        for row in grid:
+            left = 0
+            for part in row:
+                kernels.append_columns(*part.arrays, top, data, indices, ends[left:])
+                left += part.shape[1]
+            top += row[0].shape[0]
+        return cls(data, indices, starts, top)
+
+    def logged(self, factors: Floats, which: Mask) -> "Sparse":
+        cells = which[:1] if which.all() else np.repeat(which, np.diff(self.starts))
+        return Sparse(
+            log_values(self.data, factors.take(self.indices), cells), self.indices, self.starts, self.shape[0]
+        )
 
     def to_scipy(self) -> Any:
         return sparse.csc_array((self.data, self.indices, self.starts), shape=self.shape)

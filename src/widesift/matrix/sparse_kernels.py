@@ -45,6 +45,18 @@ def copy_columns(
 
 
 @kernel
+def append_columns(
+    data: Floats, indices: Index, starts: Index, top: int, to_data: Floats, to_rows: Index, ends: Index
+) -> None:
+    """Write each column at its place in `ends`, which moves on, with its rows `top` further down."""
+    for j in range(len(starts) - 1):
+        source, end = np.uint64(starts[j]), np.uint64(ends[j])
+        for k in range(np.uint64(starts[j + 1] - starts[j])):
+            to_data[end + k], to_rows[end + k] = data[source + k], indices[source + k] + top
+        ends[j] += starts[j + 1] - starts[j]
+
+
+@kernel
 def add_product(data: Floats, indices: Index, starts: Index, B: Floats, out: Floats) -> None:
     """out += X @ B, on C-ordered arrays of one type."""
     width = B.shape[1]

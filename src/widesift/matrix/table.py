@@ -77,6 +77,11 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
     elif sparse.issparse(X):
         _check(X)
         table = Table(Sparse.from_scipy(X))
+    elif hasattr(X, "to_delayed") and hasattr(X, "chunks"):
+        from widesift.matrix.distributed import from_dask
+
+        _check(X)
+        table = Table(from_dask(X))
     elif is_frame(X):
         values, levels = encode_frame(X)
         _check(values)

@@ -6,7 +6,6 @@ import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
-from widesift.matrix.logged import logged
 
 METHODS = ("none", "log", "library")
 # Logarithms of measurements stay below this: 2**25 is past any count or intensity in common use.
@@ -40,7 +39,7 @@ class Normalizer:
             libraries = self.libraries(table) if libraries is None else libraries
             factors = self.size / np.where(libraries > 0, libraries, np.inf)
         which = self.measured if features is None else self.measured[features]
-        return Table(logged(table.matrix, factors, which), table.names, table.levels)
+        return Table(table.matrix.logged(factors, which), table.names, table.levels)
 
 
 def measured_features(table: Table, penalty_weights: Floats) -> Mask:

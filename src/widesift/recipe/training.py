@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from widesift._memory import budget
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix import Design, Matrix, Rows, Table
@@ -15,6 +16,9 @@ from widesift.recipe.normalization import Normalizer, library_size, measured_fea
 from widesift.scoring.problem import Problem
 from widesift.screening.cutoffs import generous_cutoff
 from widesift.screening.statistics import associate, rank
+
+# A path holds about this many bytes for each row and class, which can matter past this many rows.
+ROW_BYTES, MANY_ROWS = 200, 50_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,10 @@ class Preparation:
             ordered = table if libraries is None else plain.apply(table, libraries=libraries)
             self._screens[libraries is not None] = self._screen(ordered)
         screens = self._screens[libraries is not None]
+        source, read = table, np.arange(table.shape[1])
+        if table.matrix.streamed and all(screens):  # one pass fetches what every fold has kept
+            read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))
+            source = table.take(read)
         views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
 
         def view(fold: int) -> tuple[Normalizer, Coding, Matrix]:
@@ -72,7 +80,7 @@ class Preparation:
                 features = np.arange(table.shape[1]) if screen is None else screen.kept
                 coding, inputs = (
                     Coding.of(features, levels),
-                    table if screen is None else table.take(features),
+                    table if screen is None else source.take(read.searchsorted(features)),
                 )
                 views[key] = normalizer, coding, coding.apply(normalizer.apply(inputs, features, libraries))
             return views[key]
@@ -87,6 +95,8 @@ class Preparation:
         )
         if len(folds) > 1:
             designs[1:] = compress(designs[1:], self.classes)
+        if len(folds[0]) > MANY_ROWS and ROW_BYTES * len(folds[0]) * self.classes.max() > budget():
+            designs[:1] = compress(designs[:1], self.classes)
 
         def complete(k: int) -> Training:
             problem = Problem(designs[k], self.classes, recipe.penalty_weights[codings[k].features])

@@ -116,6 +116,9 @@ class Path:
                     certificate.gaps[keep],
                     certificate.fitted[keep],
                 )
+                if problem.design.rounding:
+                    reach = np.linalg.norm(coefs, axis=2) @ problem.lengths[certificate.columns]
+                    gaps = gaps + 2 * problem.design.rounding * reach * (reach + np.sqrt(2 * self.unit))
                 yield problem.solutions(
                     steps[done + keep], certificate.columns, coefs, gaps / self.unit, fitted
                 )

@@ -9,9 +9,10 @@ import numpy as np
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix import Rows
+from widesift.matrix.base import ALL
 from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Training
-from widesift.scoring.problem import Problem, Solutions
+from widesift.scoring.problem import Solutions
 from widesift.scoring.rule import fit_rules, intercepts
 from widesift.selection.calibration import calibrate
 
@@ -49,12 +50,21 @@ class Candidate:
     criterion: float
 
 
-def project(problem: Problem, columns: Index, coefs: Floats, rows: Rows) -> Floats:
-    """The centred held-out `rows` times each of a stack of coefficients in X's units: (stack, rows, width)."""
-    design, (count, size, width) = problem.design, coefs.shape
-    stacked = coefs.transpose(1, 0, 2).reshape(size, count * width)
-    product = design.matrix.take(columns).times(rows, design.moments.mean[columns], stacked)
-    return product.reshape(len(rows), count, width).transpose(1, 0, 2)
+class Samples:
+    """One fold's held-out rows in its coded columns. From a disk or a cluster they are fetched once."""
+
+    def __init__(self, training: Training, rows: Rows) -> None:
+        design = training.problem.design
+        self.matrix, self.rows, self.mean = design.matrix, rows, design.moments.mean
+        if self.matrix.streamed:
+            self.matrix, self.rows = self.matrix.take_rows(rows.index).take(ALL), Rows(rows.kept)
+
+    def project(self, columns: Index, coefs: Floats) -> Floats:
+        """The centred rows times each of a stack of coefficients in X's units: (stack, rows, width)."""
+        count, size, width = coefs.shape
+        stacked = coefs.transpose(1, 0, 2).reshape(size, count * width)
+        product = self.matrix.take(columns).times(self.rows, self.mean[columns], stacked)
+        return product.reshape(len(self.rows), count, width).transpose(1, 0, 2)
 
 
 class Lane:
@@ -64,12 +74,13 @@ class Lane:
     solutions: list[Solutions]  # each fold's, of the best candidate
 
     def __init__(
-        self, trainings: Sequence[Training], penalty: Penalty, ridge: float, fractions: Floats
+        self, trainings: Sequence[Training], held: HeldOut, penalty: Penalty, ridge: float, fractions: Floats
     ) -> None:
         self.trainings, self.penalty, self.ridge, self.fractions = trainings, penalty, ridge, fractions
         self.final, *self.traces = parallel_map(
             lambda training: penalty.trace(training, ridge, final=training is trainings[0]), trainings
         )
+        self.samples = parallel_map(lambda job: Samples(*job), zip(trainings[1:], held.folds, strict=True))
         self.candidates: list[Candidate] = []
         self.least, self.since = np.inf, 0
 
@@ -84,7 +95,7 @@ class Lane:
         solutions = trace.solve(self.ahead * trace.top)
         rules = fit_rules(problem, solutions, held.n_classes, held.priors)
         slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
-        scores = project(problem, solutions.columns, slopes, held.folds[fold])
+        scores = self.samples[fold].project(solutions.columns, slopes)
         return (
             solutions,
             trace.sizes(solutions),

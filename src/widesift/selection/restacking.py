@@ -13,8 +13,8 @@ from scipy.optimize import minimize
 from widesift._types import Floats, Index
 from widesift.selection.calibration import calibrate
 
-# With fewer held-out samples than this it did not help, and more than the second adds nothing.
-FEWEST_SAMPLES, MOST_SAMPLES = 300, 50_000
+# With fewer held-out samples than this it did not help.
+FEWEST_SAMPLES = 300
 # The ridge on its standardised inputs, in samples.
 SHRINKAGE = 1.0
 # Logits are divided by this, which leaves the probability link close to a softmax, with heavier tails.
@@ -35,10 +35,6 @@ def restack(indicators: Floats, truth: Index, weights: Floats, folds: Index) -> 
     """`indicators` are the held-out fitted class indicators (samples, K), and `folds` says whose they are."""
     if weights.sum() < FEWEST_SAMPLES or len(np.unique(folds)) < 2:
         return None
-    if len(truth) > MOST_SAMPLES:  # thin the large classes, and weigh up what is left of them
-        rate = np.minimum(1.0, MOST_SAMPLES / indicators.shape[1] / np.bincount(truth)[truth])
-        kept = np.random.default_rng(0).random(len(truth)) < rate
-        indicators, truth, weights, folds = indicators[kept], truth[kept], (weights / rate)[kept], folds[kept]
     mean = np.average(indicators, axis=0, weights=weights)
     scale = np.sqrt(np.average((indicators - mean) ** 2, axis=0, weights=weights))
     scale[scale <= 1e-8 * scale.max()] = np.inf

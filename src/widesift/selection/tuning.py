@@ -15,7 +15,7 @@ from widesift.recipe.normalization import METHODS, applicable_methods
 from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.problem import Problem, Solutions
-from widesift.selection.candidates import Candidate, HeldOut, Lane, explore, project
+from widesift.selection.candidates import Candidate, HeldOut, Lane, Samples, explore
 from widesift.selection.folds import Fold
 from widesift.selection.restacking import restack
 
@@ -28,6 +28,8 @@ SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.001, 0.0)}
 NEAR_TIE = 0.02
 # A sample is far when it is further from every class than this share of held-out samples.
 USUAL_SHARE = 0.975
+# More held-out samples than this would not change the choice.
+MOST_HELD_OUT = 60_000
 
 
 @dataclass(frozen=True)
@@ -59,22 +61,33 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
 
     def lane(prepared: list[Training], ridge: float) -> Lane:
         # Every ridge starts from the same empty model, which the first one records.
-        return Lane(prepared, search.penalty, ridge, search.fractions[ridge != search.ridges[0] :])
+        return Lane(prepared, held, search.penalty, ridge, search.fractions[ridge != search.ridges[0] :])
 
-    # The first ridge decides the normalisation, so that the others need only one.
-    leaders: list[Lane] = []
-    for method in methods if len(methods) > 1 else ():
-        leaders.append(lane(preparation.trainings(method), search.ridges[0]))
-        explore(leaders[-1:], held, charge)
-        candidates += leaders[-1].candidates
-        least = min(leader.least for leader in leaders)
-        leaders = [leader for leader in leaders if leader.least <= least + NEAR_TIE]
-    del leaders[1:]
-    prepared = list(leaders[0].trainings) if leaders else preparation.trainings(methods[0])
-    lanes = [lane(prepared, ridge) for ridge in search.ridges[len(leaders) :]]
-    explore(lanes, held, charge, leaders[0].least if leaders else np.inf)
-    candidates += [candidate for each in lanes for candidate in each.candidates]
-    winner = min(leaders + lanes, key=lambda each: each.least)
+    def first_lane(method: str) -> Lane:
+        first = lane(preparation.trainings(method), search.ridges[0])
+        explore([first], held, charge)
+        return first
+
+    # The first ridge decides the normalisation. Only one set of folds is held at a time, and the method
+    # that wins a tie comes last, so that usually its set is the one in hand.
+    ended: list[Lane] = []
+    least: dict[str, float] = {}
+    for method in methods[::-1] if len(methods) > 1 else ():
+        ended.clear()
+        ended.append(first_lane(method))
+        least[method] = ended[0].least
+        candidates += ended[0].candidates
+    method = next(
+        each for each in methods if least.get(each, 0.0) <= min(least.values(), default=0.0) + NEAR_TIE
+    )
+    if method != methods[0]:
+        ended.clear()
+    candidates = [candidate for candidate in candidates if candidate.normalize != method]
+    prepared = list(ended[0].trainings) if ended else preparation.trainings(method)
+    lanes = [lane(prepared, ridge) for ridge in search.ridges[len(ended) :]]
+    explore(lanes, held, charge, ended[0].least if ended else np.inf)
+    candidates += [candidate for each in ended + lanes for candidate in each.candidates]
+    winner = min(ended + lanes, key=lambda each: each.least)
 
     best, solution = winner.best, winner.final.solve(np.array([winner.best.alpha]))
     model = build_model(prepared[0], solution, labels.classes, search.priors, best.ridge, best.sharpness)
@@ -111,6 +124,11 @@ def _results(candidates: Sequence[Candidate], held: HeldOut) -> dict[str, Array]
 
 def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
     tests = [fold.test for fold in folds]
+    counts = sum(np.bincount(labels.codes[rows.index], minlength=len(labels.classes)) for rows in tests)
+    if np.sum(counts) > MOST_HELD_OUT:  # thin the large classes, and weigh up what is left of them
+        rate = np.minimum(1.0, MOST_HELD_OUT / len(labels.classes) / np.maximum(counts, 1))[labels.codes]
+        factors = (np.random.default_rng(0).random(len(rate)) < rate) / rate
+        tests = [Rows(rows.weights * factors) for rows in tests]
     truth = np.concatenate([labels.codes[rows.index] for rows in tests])
     weights = np.concatenate([rows.kept for rows in tests])
     if search.loss_shares is not None:
@@ -130,13 +148,13 @@ def _calibrate(model: Model, solution: Solutions, lane: Lane, held: HeldOut, sea
         coefs[:, problem.present] = solution.coefs[0] @ problem.scores.T * (problem.counts / problem.n)
         return np.asarray(coefs * problem.design.gain[solution.columns, None])
 
-    def one(job: tuple[Training, Solutions, Rows]) -> tuple[Floats, Floats]:
-        training, own, rows = job
+    def one(job: tuple[Training, Solutions, Samples]) -> tuple[Floats, Floats]:
+        training, own, samples = job
         fitted = build_model(training, own, model.classes, search.priors, best.ridge, best.sharpness)
-        indicators = project(training.problem, own.columns, to_indicators(training, own)[None], rows)[0]
-        return fitted.distances(training.problem.design.matrix.take(own.columns), rows), indicators
+        indicators = samples.project(own.columns, to_indicators(training, own)[None])[0]
+        return fitted.distances(samples.matrix.take(own.columns), samples.rows), indicators
 
-    parts = parallel_map(one, zip(prepared[1:], lane.solutions, held.folds, strict=True))
+    parts = parallel_map(one, zip(prepared[1:], lane.solutions, lane.samples, strict=True))
     distances, indicators = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     sample_weights = np.concatenate([rows.kept for rows in held.folds])
     radius = np.quantile(distances, USUAL_SHARE, weights=sample_weights, method="inverted_cdf")

@@ -1,0 +1,68 @@
+"""Data that does not fit the budget gives the result of data that does."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import widesift as ws
+from oracles import Objective
+from problems import counts
+from storage import KINDS, spilled
+from widesift._memory import memory_limit
+from widesift._progress import reporting
+from widesift.recipe import training
+
+PIECED = [kind for kind in KINDS if kind.startswith(("disk", "dask"))]
+
+
+@pytest.mark.parametrize("kind", PIECED)
+@pytest.mark.parametrize("shape", [(60, 80), (600, 40)])
+def test_with_no_room_to_gather(kind, shape, monkeypatch):
+    X, y = counts(*shape)
+    X[::7, 3] = np.nan
+    model = ws.SparseLDACV(cv=2, screen=20, alphas=5, eps=0.05, ridge=0.0, normalize="library")
+    expected = model.fit(X, y).predict_proba(X), model.get_support(), model.novelty(X)
+    monkeypatch.setattr("widesift.matrix.design.KEPT_CELLS", 0)
+    with memory_limit(1):
+        stored = KINDS[kind](X, None)
+        model.fit(stored, y)
+        assert_array_equal(model.get_support(), expected[1])
+        assert_allclose(model.predict_proba(stored), expected[0], atol=2e-3)
+        assert_allclose(model.novelty(stored), expected[2], rtol=1e-6)
+
+
+def test_rows_and_columns_in_any_order():
+    X, _ = counts()
+    rng = np.random.default_rng(0)
+    rows, again, columns = rng.integers(60, size=50), rng.permutation(50)[:30], rng.permutation(80)[:70]
+    for convert in (np.asarray, sparse.csr_array):
+        assert_array_equal(
+            spilled(convert, 25, 33)(X, None)[rows][again, columns], X[rows][again][:, columns]
+        )
+
+
+@pytest.mark.parametrize("kind", PIECED)
+def test_infinity_is_located(kind):
+    X, y = counts()
+    X[[41, 55], [70, 2]] = np.inf
+    with pytest.raises(ValueError, match="row 41, column 70"):
+        ws.SparseLDA().fit(KINDS[kind](X, None), y)
+
+
+def test_a_final_fit_from_the_gram_matrix_has_a_true_gap(monkeypatch):
+    X, y = counts(900, 40)
+    monkeypatch.setattr(training, "MANY_ROWS", 100)
+    with memory_limit(1):
+        path = ws.scoring_path(KINDS["disk_csr"](X, None), y, alphas=6, tol=1e-8)
+    true = [Objective(X, y).gap(path.coef(i), alpha) for i, alpha in enumerate(path.alphas)]
+    assert (np.array(true) <= path.gaps + 1e-14).all()
+    assert path.gaps.max() <= 1e-8
+
+
+def test_all_folds_share_the_screen_and_the_fetch():
+    X, y = counts(60, 4000)
+    stored, passes = KINDS["disk_csr"](X, None), []
+    with reporting(lambda done, total: passes.append(done == 0)):
+        ws.SparseLDACV(screen=100).fit(stored, y)
+    assert sum(passes) == 4  # infinities, the screen, the screened columns, and the scale check's
