@@ -1,5 +1,6 @@
 """How much memory is free, and how much of it the data may take."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -62,6 +63,17 @@ def budget() -> int:
     """
     limit = _limit.get()
     return _available_at(int(time.monotonic())) // 2 if limit is None else limit
+
+
+def parse_size(size: int | float | str) -> int:
+    """Return the bytes of a number, or of text such as 2GB, 500M or 1.5GiB."""
+    n_bytes = 0.0 if isinstance(size, str) else size
+    # Text needs its unit: `--memory 2` does not mean two bytes.
+    if found := re.fullmatch(r"\s*(\d*\.?\d+)\s*(?:([KMGT])(I?)B?|B)\s*", str(size).upper()):
+        n_bytes = float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " ")
+    if not 1 <= n_bytes < float("inf"):
+        raise ValueError(f"{size!r} is not an amount of memory; write it as in 2GB or 500MB")
+    return int(n_bytes)
 
 
 @contextmanager

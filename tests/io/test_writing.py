@@ -2,10 +2,11 @@
 
 import csv
 
+import numpy as np
 import pytest
 
 from widesift.io.atomic import atomic_write
-from widesift.io.csv_output import format_table
+from widesift.io.csv_output import format_columns, format_table
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
@@ -35,8 +36,21 @@ def test_an_error_names_the_file_that_was_asked_for(tmp_path):
 
 def test_formulas_stay_text_and_numbers_stay_numbers():
     cells = ["=SUM(A1)", "+x", "-x", "@x", "\t=1", "-1", "+", "a,b", -0.5]
-    lines = format_table(["=h"], [cells], "out.csv").decode().splitlines()
+    lines = format_table(["=h"] * len(cells), [cells], "out.csv").decode().splitlines()
     assert list(csv.reader(lines)) == [
-        ["'=h"],
+        ["'=h"] * len(cells),
         ["'=SUM(A1)", "'+x", "'-x", "'@x", "'\t=1", "-1", "+", "a,b", "-0.5"],
     ]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.TSV", "\t")])
+def test_columns_read_back_exactly(monkeypatch, name, separator):
+    monkeypatch.setattr("widesift.io.csv_output.BATCH", 2)
+    texts = ["a", "b-1", 'say "x"', "c", "two\nlines", "d", "e,\tf", "g", "h", " =1"]
+    numbers = np.array([0.1, 1 / 3, np.nan, 1e-300, -np.inf, 2, 2, -5, 1e22, 0])
+    content = format_columns(["t", "x", "b"], [texts, numbers, numbers > 0], name).decode()
+    t, x, b = zip(*list(csv.reader(content.splitlines(True), delimiter=separator))[1:], strict=True)
+    assert list(t) == [*texts[:-1], "' =1"]
+    assert x[2] == ""
+    np.testing.assert_array_equal([float(cell or "nan") for cell in x], numbers)
+    assert list(b) == [str(value) for value in numbers > 0]

@@ -47,6 +47,28 @@ def _columns(name: str, text: str) -> Callable[[Command], Command]:
     return click.option(name, metavar="COLUMN", multiple=True, help=f"{text} Repeat for more columns.")
 
 
+def _size(text: str) -> int:
+    from widesift._memory import parse_size
+
+    return parse_size(text)
+
+
+def _run(command: Command, options: dict[str, Any]) -> None:
+    from widesift.cli.resources import resources
+
+    with resources(options) as rest:
+        command(**rest)
+
+
+_resources = _together(
+    click.option(
+        "--memory",
+        type=_size,
+        metavar="SIZE",
+        help="Budget for the data, as in 2GB (default: half of what is free).",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster's workers read the data."),
+)
 _force = click.option("--force", is_flag=True, help="Replace existing results.")
 _jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Use at most N threads.")
 _seed = click.option(
@@ -87,7 +109,7 @@ _table = _together(
     click.option(
         "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
     ),
-    click.option("--layer", metavar="NAME", help="The matrix of an h5ad file: X, raw or a layer."),
+    click.option("--layer", metavar="NAME", help="The matrix of h5ad or Zarr: X, raw or a layer."),
     click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx DATA."),
     click.option("--labels-worksheet", metavar="NAME", help="The worksheet of an xlsx SHEET."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
@@ -110,7 +132,7 @@ def cli() -> None:
     """Find the few features that tell classes apart in very wide data, and classify with them.
 
     Start with `widesift demo`. DATA is a table in either orientation (CSV, TSV, xlsx, Parquet), or a NumPy,
-    GEO series matrix, GCT, 10x, h5ad, PLINK or VCF file.
+    GEO series matrix, GCT, 10x, h5ad, Zarr, PLINK or VCF file.
     """
 
 
@@ -186,6 +208,7 @@ def _priors(text: str) -> str | dict[str, float]:
 @_out_folder
 @_seed
 @_jobs
+@_resources
 @_force
 def fit(**options: Any) -> None:
     """Select features, fit a classifier and estimate its error.
@@ -195,7 +218,7 @@ def fit(**options: Any) -> None:
     with _importing():
         from widesift.cli.fit import run_fit
 
-    run_fit(**options)
+    _run(run_fit, options)
 
 
 @cli.command()
@@ -203,6 +226,7 @@ def fit(**options: Any) -> None:
 @_table
 @_out_file
 @_matching
+@_resources
 @_force
 def predict(**options: Any) -> None:
     """Label new samples with a saved model.
@@ -212,7 +236,7 @@ def predict(**options: Any) -> None:
     with _importing():
         from widesift.cli.predict import run_predict
 
-    run_predict(**options)
+    _run(run_predict, options)
 
 
 @cli.command()
@@ -225,6 +249,7 @@ def predict(**options: Any) -> None:
 @click.option(
     "--ignore-names", is_flag=True, help="Score samples that only share a name with training samples."
 )
+@_resources
 @_force
 def evaluate(**options: Any) -> None:
     """Score a saved model on an independent labelled cohort.
@@ -234,37 +259,56 @@ def evaluate(**options: Any) -> None:
     with _importing():
         from widesift.cli.evaluate import run_evaluate
 
-    run_evaluate(**options)
+    _run(run_evaluate, options)
 
 
 def _cut_off(text: str) -> int | str:
-    if text in ("ratio", "n/log n"):
+    if text in ("ratio", "n/log n", "fdr"):
         return text
     if text.isdecimal() and int(text) > 0:
         return int(text)
-    raise click.BadParameter(f"{text!r} is not 'ratio', 'n/log n' or a positive count")
+    raise click.BadParameter(f"{text!r} is not 'ratio', 'n/log n', 'fdr' or a positive count")
 
 
 @cli.command()
 @_labelled_table
 @_out_file
 @click.option(
-    "-k", "--k", type=_cut_off, metavar="RULE", default="ratio", help="ratio (default), 'n/log n' or a count."
+    "--statistic",
+    type=click.Choice(["adjusted", "pearson", "pvalue"]),
+    default="adjusted",
+    help="The adjusted chi-square (default), Pearson's, or its p-value.",
+)
+@click.option(
+    "-k",
+    "--k",
+    type=_cut_off,
+    metavar="RULE",
+    default="ratio",
+    help="ratio (default), 'n/log n', fdr or a count.",
+)
+@click.option(
+    "--fdr",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="RATE",
+    help="The false discovery rate of -k fdr (default 0.05).",
 )
 @click.option(
     "--slices", type=click.IntRange(min=2), metavar="N", default=4, help="Slices of a number (default 4)."
 )
+@_seed
 @_jobs
+@_resources
 @_force
 def screen(**options: Any) -> None:
-    """Rank every feature by its adjusted chi-square score.
+    """Rank every feature by its chi-square score.
 
     The rule given by -k decides how many are marked as kept.
     """
     with _importing():
         from widesift.cli.screen import run_screen
 
-    run_screen(**options)
+    _run(run_screen, options)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
@@ -282,7 +326,15 @@ def main(args: Sequence[str] | None = None) -> None:
         click.echo(error.format_message())
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted", 130)
+    except SystemError as error:
+        # Ctrl-C at the moment when compiled code returns arrives wrapped in these.
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
         _fail("interrupted", 130)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

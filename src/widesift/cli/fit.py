@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import widesift as ws
 from widesift.cli.outputs import (
@@ -87,12 +88,12 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
         verdict = replace(verdict, cautions=verdict.cautions + confounding_caution(confounded))
         page = fit_page(model, dataset, assessment, features, verdict, choices.seed)
 
-    classes, counts = np.unique(y, return_counts=True)
+    codes, classes = pd.factorize(y, sort=True)
     summary = summarise(dataset, assessment, verdict) | {
         # A single hold-out assesses only a part of the samples that were fitted.
         "n_samples": len(y),
         "classes": classes,
-        "class_counts": counts,
+        "class_counts": np.bincount(codes),
         "n_assessed": assessment.n_samples,
         **{key: getattr(assessment, key) for key in ("p_value", "n_permutations", "n_repeats", "n_folds")},
         "n_selected": len(selected),

@@ -1,17 +1,19 @@
 """Check before the work that its results can be written, and write them after it."""
 
+import errno
 import json
 import math
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from widesift.io.atomic import atomic_write
-from widesift.io.csv_output import format_table
+from widesift.io.csv_output import format_columns
 
 MODEL_FILE = "model.npz"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PLINK = (".bed", ".bim", ".fam")
 _TENX = ("*barcodes.tsv*", "*features.tsv*", "*genes.tsv*")
 
@@ -54,9 +56,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: boo
 
 def format_frame(frame: Any, file_name: str = "") -> bytes:
     """Return a data frame as CSV, or as TSV if the file's name says so."""
-    if frame.isna().any(axis=None):
-        frame = frame.astype(object).where(frame.notna(), "")
-    return format_table(list(frame.columns), frame.itertuples(index=False, name=None), file_name)
+    return format_columns(list(frame.columns), [column.to_numpy() for _, column in frame.items()], file_name)
 
 
 def format_json(summary: Mapping[str, Any]) -> bytes:
@@ -74,10 +74,22 @@ def format_json(summary: Mapping[str, Any]) -> bytes:
 
 
 def write_outputs(contents: Mapping[Path, bytes]) -> None:
-    """Write every file in full before any replaces an earlier one."""
-    with ExitStack() as stack:
-        for path, content in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            stream = stack.enter_context(atomic_write(path))
-            stream.write(content)
-            stream.flush()
+    """Write every file in full before any replaces an earlier one. A failure leaves no new folder either."""
+    new = {folder for path in contents for folder in path.absolute().parents if not folder.exists()}
+    try:
+        with ExitStack() as stack:
+            for path, content in contents.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stream = stack.enter_context(atomic_write(path))
+                stream.write(content)
+                stream.flush()
+                if path.is_file() or not path.exists():
+                    os.fsync(stream.fileno())  # a network disk may only now say that it is full
+    except BaseException as error:
+        for folder in sorted(new, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            advice = "no result was written; free some space, or choose another --out"
+            raise OSError(error.errno, f"{error.strerror}, so {advice}", str(path)) from None
+        raise

@@ -1,9 +1,14 @@
 """What the commands print: results on standard output, and all else on standard error."""
 
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import click
+
+# Seconds before a pass gets a bar.
+PATIENCE = 0.5
 
 
 def _one_line(text: str) -> str:
@@ -52,3 +57,33 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
             bar.update(done - bar.n)
 
         yield advance
+
+
+@contextmanager
+def show_passes() -> Iterator[None]:
+    """On a terminal, draw a bar for each pass over a large file that lasts long enough to wait for."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from tqdm import tqdm
+
+    from widesift._progress import reporting
+
+    bars: list[tqdm] = []
+    lock = threading.Lock()
+
+    def advance(done: int, total: int) -> None:
+        with lock:
+            if not bars:
+                bars.append(tqdm(desc="Reading the data", unit="block", leave=False, delay=PATIENCE))
+            bars[0].total = total
+            bars[0].update(done - bars[0].n)
+            if done >= total:
+                bars.pop().close()
+
+    try:
+        with reporting(advance):
+            yield
+    finally:
+        for bar in bars:
+            bar.close()

@@ -17,7 +17,7 @@ class Assay:
     Attributes
     ----------
     source : the file's name, for messages.
-    values : a numeric array, a SciPy sparse matrix or a packed `Table`, in which NaN is a missing value.
+    values : a numeric array, a SciPy sparse matrix, a packed `Table` or `Backed`. NaN is a missing value.
     sample_names, feature_names : as the file has them, repeats included, or None if it has none.
     samples, features : the file's own annotation of each axis, as columns of text; "" is blank.
     oriented : False if the format does not say which axis holds the samples.

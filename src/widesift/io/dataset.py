@@ -18,14 +18,15 @@ class Dataset:
     Attributes
     ----------
     X : a DataFrame of numeric and category columns, or a sparse matrix from a sparse file. From a PLINK
-        file it is a table that stays on disk: index it as `X[rows]` or `X[rows, columns]`, give it to any
-        estimator, or unpack it with `np.asarray`.
+        file, or one too large for memory, it is a table that stays on disk: index it as `X[rows]` or
+        `X[rows, columns]`, give it to any estimator, or unpack it with `np.asarray`.
     y : each sample's label as text, or None if no labels were asked for.
     feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
     has_identifiers : whether `sample_names` are identifiers, and not just row numbers.
     covariates : the features that are covariates, for the estimator's argument of that name.
     groups : each sample's group, or None.
     annotations : DataFrame of text, one row a sample: the other columns that describe the samples.
+        A column of an AnnData file with over 50,000 distinct floats stays numeric.
     symbols : a readable name for each feature ("" if unknown), or None if no annotation gives any.
     notes : one sentence for each thing that was left out, merged or renamed.
     left_out : the columns that are not features, by name, with the reason.

@@ -56,7 +56,7 @@ class Grid:
         return replace(
             self,
             names=[self.names[j] for j in columns],
-            numbers=np.full((len(rows), len(columns)), np.nan),
+            numbers=np.broadcast_to(np.nan, (len(rows), len(columns))),
             texts={to: np.where(rows < 0, "", self.cells(j)[rows]) for to, j in enumerate(columns)},
             lines=[self.lines[i] for i in rows],
             samples=None if self.samples is None else [self.samples[i] for i in rows],
@@ -68,9 +68,16 @@ class Grid:
 
 
 def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> Grid:
-    """Make a grid of annotation that is not laid out in lines."""
-    texts = {j: np.asarray(cells, dtype=object) for j, cells in enumerate(columns.values())}
-    numbers = np.full((len(samples), len(texts)), np.nan)
+    """Make a grid of annotation that is not laid out in lines. Its columns are text, or arrays of floats."""
+    floats = {
+        j: c for j, c in enumerate(columns.values()) if isinstance(c, np.ndarray) and c.dtype.kind == "f"
+    }
+    texts = {
+        j: np.asarray(cells, dtype=object) for j, cells in enumerate(columns.values()) if j not in floats
+    }
+    numbers = np.broadcast_to(np.nan, (len(samples), len(columns)))
+    if floats:
+        numbers = np.column_stack([floats.get(j, numbers[:, j]) for j in range(len(columns))])
     return Grid(source, list(columns), numbers, texts, [0] * len(samples), ".", False, (), samples)
 
 

@@ -23,7 +23,8 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _GZIP_RATIO = 1032
 
 
-def _in_units(size: int) -> str:
+def in_units(size: int) -> str:
+    """Show a number of bytes in a message."""
     return f"{size // 10**9:,} GB" if size >= 10**10 else f"{size // 10**6:,} MB"
 
 
@@ -38,7 +39,7 @@ def check_size(source: str, n_samples: int, n_features: int, bytes_needed: int) 
     if bytes_needed > (room := available_memory()):
         shape = f" ({n_samples:,} samples, {n_features:,} features)" if n_samples and n_features else ""
         raise ValueError(
-            f"{source}{shape} needs at least {_in_units(bytes_needed)} of memory and {_in_units(room)} is "
+            f"{source}{shape} needs at least {in_units(bytes_needed)} of memory and {in_units(room)} is "
             "available; use fewer samples or features, or a machine with more memory"
         )
 

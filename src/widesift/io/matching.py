@@ -11,6 +11,7 @@ from scipy import sparse
 from widesift._types import Array, Floats, Index
 from widesift.io.alleles import align_alleles
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.io.backed import Backed
 from widesift.io.cells import MISSING, tidy
 from widesift.io.covariates import Covariates, append_covariates
 from widesift.io.features import Coded, build_frame, refuse_infinity, to_categories, to_numbers
@@ -112,19 +113,27 @@ def model_features(
     inputs = inputs[present[inputs]]
     columns, notes = pairing.columns[inputs], pairing.notes + covariates.notes
     first_covariate = len(names) - covariates.values.shape[1]
-    if sparse.issparse(source.values) and not model.levels_:
+    is_backed, gathered = isinstance(source.values, Backed), None
+    if is_backed:
+        gathered, inputs = _gather(source, rows, model, inputs, pairing)
+    if source.is_sparse and not model.levels_:
         imputed = selected[~present[selected] & (selected < first_covariate)]
-        X = _spread(source.values[:, columns][rows], inputs, imputed, first_covariate)
+        X = _spread(
+            gathered if is_backed else source.values[:, columns][rows], inputs, imputed, first_covariate
+        )
         X = append_covariates(X, (), covariates) if covariates.levels else X
     else:
-        block, usable = _numbers(source, rows, model, inputs, columns)
-        present[inputs[~usable]] = False
+        if gathered is None:
+            block, usable = _numbers(source, rows, model, inputs, columns)
+            present[inputs[~usable]] = False
+        else:
+            block = gathered.toarray() if source.is_sparse else gathered
         dtype = np.result_type(block.dtype, np.float64 if covariates.levels else np.float32)
-        # For a packed file, only the columns that the model reads are held. The rest share one of NaN.
+        # For a file on disk, only the columns that the model reads are held. The rest share one of NaN.
         held = np.arange(len(names))
-        if is_packed := isinstance(source.values, Table):
+        if on_disk := is_backed or source.is_packed:
             held = np.union1d(np.union1d(inputs, selected), held[first_covariate:])
-        width = len(held) + is_packed
+        width = len(held) + on_disk
         check_size(file, len(rows), len(names), len(rows) * width * dtype.itemsize)
         numbers, place = np.full((len(rows), width), np.nan, dtype, "F"), np.full(len(names), len(held))
         place[held] = np.arange(len(held))
@@ -133,7 +142,7 @@ def model_features(
         coded, unseen = _categories(source, rows, model, pairing, numbers, place)
         for i, column in coded.items():
             numbers[:, place[i]] = np.where(column.codes < 0, np.nan, column.codes)
-        if is_packed:
+        if on_disk:
             levels = {i: column.levels for i, column in coded.items()}
             X = Table(Dense(numbers, place), np.array(names, dtype=object), levels)
         else:
@@ -158,6 +167,33 @@ def model_features(
         except ValueError as error:
             raise ValueError(f"{file}: {error}. --skip-scale-check labels the samples regardless") from None
     return X, notes
+
+
+def _gather(source: Source, rows: Index, model: Any, inputs: Index, pairing: Pairing) -> tuple[Any, Index]:
+    """Read a file on disk once. Return the columns to hold, and the model's features that they stand for.
+
+    Features that only add to the library size are not held: the first of them carries the sum of all.
+    """
+    only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), model.reference_.features))
+    held, summed = np.setdiff1d(inputs, only_summed), np.zeros(source.values.shape[1], dtype=bool)
+    summed[pairing.columns[only_summed]] = True
+    if not source.is_sparse:
+        check_size(source.grid.source, len(rows), len(pairing.names), 8 * len(rows) * len(held))
+    block, totals = source.values.gather(rows, pairing.columns[held], summed)
+    if len(infinite := np.flatnonzero(~np.isfinite(totals))):
+        raise ValueError(
+            f"{source.grid.source}, {source.grid.place(rows[infinite[0]])}: a value is infinite; "
+            "correct it, or make it NaN to mark it as missing"
+        )
+    if not len(only_summed):
+        return block, held
+    held, rest = np.append(held, only_summed[0]), totals[:, None]
+    block = (
+        sparse.hstack([block, sparse.csr_array(rest)], "csr")
+        if source.is_sparse
+        else np.hstack([block, rest])
+    )
+    return block[:, held.argsort()], np.sort(held)
 
 
 def _spread(block: Any, places: Index, imputed: Index, width: int) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from widesift._memory import memory_limit, parse_size
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.covariates import (
     COVARIATES,
@@ -17,6 +18,7 @@ from widesift.io.covariates import (
     read_covariates,
 )
 from widesift.io.dataset import Dataset
+from widesift.io.formats import has_layers
 from widesift.io.grid import REPEAT_MARK, quote, stem
 from widesift.io.identifiers import is_identifier_name
 from widesift.io.labels import name_key
@@ -56,12 +58,14 @@ def read(
     annotation_worksheet: str | None = None,
     impute_missing: bool = False,
     skip_scale_check: bool = False,
+    memory: int | str | None = None,
+    distribute: bool = False,
 ) -> Dataset:
-    """Read a table in either orientation, or a matrix format such as h5ad, 10x, GEO, GCT, PLINK or VCF.
+    """Read a table in either orientation, or a matrix format such as h5ad, Zarr, 10x, GEO, PLINK or VCF.
 
     Parameters
     ----------
-    path : the file, a 10x folder or a PLINK prefix.
+    path : the file, a 10x folder, a Zarr store or a PLINK prefix.
     labels : a sample sheet, joined to the data by identifier, or a CLS file.
     target : the column of class labels, in the sheet or the file. Samples with no label are left out.
     model : a fitted model. The features are then matched to its own by name, and checked.
@@ -77,10 +81,13 @@ def read(
     categorical : features to read as categories although they hold numbers; patterns work too.
     annotation : a table of the features, from which their symbols are taken.
     decimal : "." or ",", for a file that does not show its decimal mark.
-    layer : the matrix of an h5ad file: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
+    layer : the matrix of AnnData: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
     worksheet, labels_worksheet, annotation_worksheet : the worksheet to read, where that file is a workbook.
     impute_missing : with `model`, fill selected features that the file lacks with their training means.
     skip_scale_check : with `model`, accept values on another scale, or alleles that it cannot check.
+    memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
+        By default it is half of what is free.
+    distribute : leave a .npy, PLINK, h5ad or Zarr matrix to the workers of the active Dask client.
 
     Raises
     ------
@@ -99,6 +106,7 @@ def read(
     if model is not None and covariates:
         raise ValueError("a model knows its covariates; leave them out")
     levels = {} if model is None else getattr(model, "metadata_", {}).get(COVARIATES, {})
+    n_bytes = None if memory is None else parse_size(memory)
     conditions = [Condition.parse(text) for text in where]
     roles = Roles(target, groups, group_pattern, id_column, conditions, [*covariates, *levels])
     sheet = None if labels is None else read_sheet(labels, labels_worksheet)
@@ -108,17 +116,24 @@ def read(
     trained = None if model is None else trained_names(model)
     if trained is not None:
         typed += [trained[i] for i in model.levels_]
-        if layer is None and (Path(path).suffix.lower() == ".h5ad" or any(Path(path).glob("*.h5ad"))):
-            layer = model.metadata_.get("layer")
+        if layer is None and "layer" in model.metadata_ and has_layers(Path(path)):
+            layer = model.metadata_["layer"]
     keys, patterns = set(map(name_key, typed)), [name_key(name) for name in categorical if "*" in name]
 
     def as_text(name: str) -> bool:
         key = name.casefold()
         return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
 
-    content = load(
-        path, as_text, decimal=decimal, layer=layer, worksheet=worksheet, find_labels=sheet is None
-    )
+    with memory_limit(n_bytes):
+        content = load(
+            path,
+            as_text,
+            decimal=decimal,
+            layer=layer,
+            worksheet=worksheet,
+            find_labels=sheet is None,
+            distribute=distribute,
+        )
     not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
     measured = trained and trained[: len(trained) - len(covariate_names(levels))]
     source = orient(content, samples_in, sheet, roles, measured, not_samples)
@@ -136,7 +151,8 @@ def read(
         coded_features = [name for name in categorical if name_key(name) not in adjusted]
         wishes = Wishes.find(source.feature_names, symbols, coded_features, keep, drop, only)
         samples = choose_samples(source, sheet, roles, wishes.kept | wishes.dropped)
-        X, features, left_out, notes = training_features(source, samples, wishes)
+        with memory_limit(n_bytes):
+            X, features, left_out, notes = training_features(source, samples, wishes)
         names, notes = source.feature_names, symbol_notes + notes
         names = names if len(features) == len(names) else [names[j] for j in features]
         symbols = symbols and [symbols[j] for j in features]

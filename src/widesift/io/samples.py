@@ -148,14 +148,16 @@ def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Co
             reserved.add(column)  # the filter has left it nothing to say
 
     own = range(len(grid.names)) if source.values is not None else sorted({*reserved, *identifiers})
-    described = {grid.names[j]: grid.cells(j)[rows] for j in own}
+    spelt = own if source.values is None else grid.texts
+    described = {grid.names[j]: (grid.cells(j) if j in spelt else grid.numbers[:, j])[rows] for j in own}
     if sheet is not None:
         described |= {name: grids[0].cells(j)[rows] for j, name in enumerate(grids[0].names)}
-    are_named = not is_counter(names) and names != sample_names(grid, None)
+    are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
     names = [names[i] for i in rows]
     annotations = pd.DataFrame(
         {name: cells for name, cells in described.items() if name != label_name},
         index=pd.Index(names, name="sample"),
+        copy=False,
     )
     return Samples(
         rows, names, labels, groups, annotations, reserved, identifiers, n_unlabelled, notes, grids, are_named

@@ -71,6 +71,12 @@ def _loose(name: str) -> str:
 def best_match(sheet: Sheet, candidates: Mapping[str, list[str]]) -> Match | None:
     """Pair a key with one of the data's namings. Near misses count, so that `join` can point them out."""
     keys = sheet.keys or {}
+    if len(keys) == len(candidates) == 1:
+        # Names that all agree need no search for near misses, which is slow for a million.
+        ((column, key),), ((title, names),) = keys.items(), candidates.items()
+        exact = len(set(key).intersection(names) - {""})
+        if 0 < exact == min(len(key), len(names)) and not is_counter(key):
+            return Match((True, exact, title.casefold() == column.casefold(), exact), key, names)
     loose_keys = {column: set(map(_loose, key)) - {""} for column, key in keys.items()}
     # Two row counters agree whatever the samples are, so they say nothing where both sides have real names.
     both_named = not all(map(is_counter, candidates.values())) and not all(map(is_counter, keys.values()))
@@ -134,7 +140,7 @@ def join(sheet: Sheet, match: Match, source: str) -> Index:
                 f"{grid.lines[i]}, with different values; keep one of the rows"
             )
     absent = [name for name in match.names if name not in row_of]
-    spare = {_loose(name): name for name in match.key if name and name not in wanted}
+    spare = {_loose(name): name for name in match.key if name and name not in wanted} if absent else {}
     for name in absent:
         problem = f"{len(absent):,} of {len(match.names):,} samples in {source} are not in {grid.source}"
         if name in grid.names:

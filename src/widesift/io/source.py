@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from widesift._types import Array
 from widesift.io.assay import Assay
+from widesift.io.backed import Backed
 from widesift.io.cells import tidy
 from widesift.io.formats import read_file
 from widesift.io.grid import REPEAT_MARK, Grid, listing, text_grid, unique_names
+from widesift.matrix import Table
 
 PathLike = str | os.PathLike[str]
 
@@ -43,6 +46,20 @@ class Source:
     has_sample_names: bool = True
     has_feature_names: bool = True
     left_out: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def is_sparse(self) -> bool:
+        return (
+            self.values.kind == "sparse" if isinstance(self.values, Backed) else sparse.issparse(self.values)
+        )
+
+    @property
+    def is_packed(self) -> bool:
+        return (
+            self.values.kind == "packed"
+            if isinstance(self.values, Backed)
+            else isinstance(self.values, Table)
+        )
 
 
 def load(path: PathLike, as_text: Callable[[str], bool], **options: Any) -> Grid | Assay:

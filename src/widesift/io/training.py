@@ -1,6 +1,6 @@
 """Choose and type the features of a file that a model is to be fitted on."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from widesift._types import Index
+from widesift.io.backed import Backed
 from widesift.io.features import (
     Coded,
     build_frame,
@@ -22,6 +23,8 @@ from widesift.io.samples import Samples
 from widesift.io.source import PathLike, Source
 from widesift.io.symbols import find_features, listed_features
 from widesift.matrix import Table, as_table
+from widesift.matrix.dense import Dense
+from widesift.matrix.joined import Joined
 
 # The values of packed genotypes are their own positions among these levels.
 _GENOTYPES = ("0", "1", "2")
@@ -61,6 +64,8 @@ class Wishes:
 
 def take(values: Any, rows: Index, columns: Sequence[int]) -> Any:
     """Return those rows and columns, both ascending. A run of dense columns is not copied."""
+    if isinstance(values, Backed):
+        return values.table(rows, np.array(columns))
     if len(columns) < values.shape[1]:
         is_run = columns[-1] - columns[0] + 1 == len(columns)
         values = values[:, columns[0] : columns[-1] + 1] if is_run else values[:, columns]
@@ -78,15 +83,20 @@ def training_features(
     usable[list(wishes.listed or ())] = True
     usable[[*left_out, *(samples.reserved if is_table else ())]] = False
     forced = {j for j in wishes.categorical if usable[j]}
+    coded: dict[int, Coded] = {}
     if is_table:
         coded = _type_columns(grid, rows, set(usable.nonzero()[0].tolist()), forced)
         if labels is not None:
             restating = [j for j in restating_columns(coded, labels.codes) if j not in wishes.kept]
             left_out |= dict.fromkeys(restating, "restates the label")
-    elif forced and sparse.issparse(source.values):
+    elif forced and source.is_sparse:
         raise ValueError(f"{grid.source} is sparse, so its features are numbers; leave --categorical out")
-    elif not isinstance(source.values, Table):
-        coded = {j: to_categories(number_texts(source.values[rows, j])) for j in forced}
+    elif forced and not source.is_packed:
+        chosen, values = np.array(sorted(forced)), source.values
+        block = values.gather(rows, chosen)[0] if isinstance(values, Backed) else values[np.ix_(rows, chosen)]
+        coded = {
+            j: to_categories(number_texts(cells)) for j, cells in zip(chosen.tolist(), block.T, strict=True)
+        }
 
     notes = list(wishes.notes)
     for reason, words in (
@@ -107,13 +117,26 @@ def training_features(
                 "Columns that follow the label exactly, and need --drop if they are codes for it: "
                 f"{listing(names[features[i]] for i in mirrors)}."
             )
-    if isinstance(X, Table):
+    categories = {i: coded[j] for i, j in enumerate(features) if j in coded} if coded else {}
+    if source.is_packed:
         levels = dict.fromkeys((np.cumsum(usable)[sorted(forced)] - 1).tolist(), _GENOTYPES)
         X = replace(as_table(X, np.array(names, dtype=object)[usable]), levels=levels)
+    elif isinstance(X, Table):
+        X = as_table(_with_categories(X, categories), np.array(names, dtype=object)[usable])
     elif not sparse.issparse(X):
-        categories = {i: coded[j] for i, j in enumerate(features) if j in coded}
         X = build_frame(X, categories, [names[j] for j in features], samples.names)
     return X, features, {names[j]: left_out[j] for j in sorted(left_out)}, notes
+
+
+def _with_categories(table: Table, categories: Mapping[int, Coded]) -> Table:
+    """Return the table with those columns replaced by their codes."""
+    if not categories:
+        return table
+    codes = np.column_stack([np.where(c.codes < 0, np.nan, c.codes) for c in categories.values()])
+    columns = np.arange(table.shape[1])
+    columns[list(categories)] = len(columns) + np.arange(len(categories))
+    levels = {i: column.levels for i, column in categories.items()}
+    return Table(Joined(table.matrix, Dense(codes), columns), levels=levels)
 
 
 def _type_columns(grid: Grid, rows: Index, columns: Collection[int], forced: set[int]) -> dict[int, Coded]:

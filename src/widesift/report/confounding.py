@@ -16,6 +16,8 @@ COMPLETE_SIGNIFICANCE = 0.05
 # A numeric column with more values than this is cut at its quartiles.
 MOST_CODES = 12
 MOST_NAMED = 3
+# In a longer column, this many cells show whether it only names the samples.
+MOST_PARSED = 50_000
 
 
 def confounded_columns(
@@ -24,7 +26,7 @@ def confounded_columns(
     """A sentence for each column that is associated with the label, the strongest first."""
     classes, found = pd.factorize(labels)[0], []
     for name, column in annotations.items():
-        levels = _levels(column.to_numpy(dtype=object))
+        levels = _levels(column.to_numpy(dtype=None if column.dtype == np.float64 else object))
         known = levels >= 0
         if not 2 <= len(np.unique(levels[known])) <= known.sum() / 2:
             continue  # constant, or an identifier
@@ -60,13 +62,25 @@ def confounding_caution(confounded: dict[str, str]) -> list[str]:
 
 
 def _levels(cells: Array) -> Index:
+    if cells.dtype != object:
+        return _quartiles(cells)
+    if (
+        len(cells) > MOST_PARSED
+        and len(set(glance := cells[:: len(cells) // MOST_PARSED + 1])) > 0.99 * len(glance)
+        and not holds_numbers(glance[:1000], None)
+    ):
+        return np.zeros(len(cells), dtype=np.intp)  # names
     coded = to_categories(cells)
     if len(coded.levels) <= MOST_CODES or not holds_numbers(cells, None):
         return coded.codes
     decimal = vote_on_decimal(coded.levels) or "."
     parsed = [parse_number(text, decimal) for text in coded.levels]
     numbers = np.array([*parsed, None], dtype=float)[coded.codes]
+    return coded.codes if np.isnan(numbers).all() else _quartiles(numbers)
+
+
+def _quartiles(numbers: Array) -> Index:
     if np.isnan(numbers).all():
-        return coded.codes
+        return np.full(len(numbers), -1)
     cuts = np.nanquantile(numbers, [0.25, 0.5, 0.75])
     return np.where(np.isnan(numbers), -1, cuts.searchsorted(numbers))

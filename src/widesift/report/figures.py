@@ -9,6 +9,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -92,12 +93,13 @@ def _leave_margins(figure: Figure, ax: Axes, width: float, height: float) -> Non
 def paint_roc(ax: Axes, labels: Array, probabilities: Floats, classes: list[str]) -> None:
     """Each class against the rest. scikit-learn's `RocCurveDisplay` would load pyplot."""
     ax.plot([0, 1], [0, 1], color=GREY, linestyle=":")
-    known = np.unique(labels).tolist()
+    codes, distinct = pd.factorize(labels, sort=True)
+    known = distinct.tolist()
     lines: list[Line2D] = []
     names = []
     for k, name in enumerate(classes):
         if name in known and (len(known) > 2 or name == known[-1] or known[-1] not in classes):
-            false, true, _ = roc_curve(labels == name, probabilities[:, k])
+            false, true, _ = roc_curve(codes == known.index(name), probabilities[:, k])
             points = np.union1d(spaced(np.arange(len(true)), ROC_POINTS), len(true) - 1)
             style: dict[str, Any] = class_style(known.index(name)) | {
                 "markevery": (0.03 * k, 0.25),

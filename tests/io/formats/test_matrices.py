@@ -60,11 +60,11 @@ def test_npz_faults(tmp_path, refused, arrays, cause):
     refused(tmp_path / "a.npz", cause)
 
 
-@pytest.mark.parametrize(("shape", "cause"), [((10**7, 10**8), "memory"), ((9, 9), "damaged")])
-def test_npy_header_with_no_data(tmp_path, refused, shape, cause):
+@pytest.mark.parametrize("shape", [(10**7, 10**8), (9, 9)])
+def test_npy_header_with_no_data(tmp_path, refused, shape):
     with (tmp_path / "a.npy").open("wb") as stream:
         np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": shape})
-    refused(tmp_path / "a.npy", cause)
+    refused(tmp_path / "a.npy", "damaged")
 
 
 def tenx(folder, genes, matrix=MTX, prefix="", name="genes", end=""):
@@ -142,7 +142,7 @@ def test_h5ad_of_a_huge_declared_shape(h5ad, read, refused):
     with h5py.File(h5ad, "r+") as file:
         del file["X"]
         file.create_dataset("X", shape=(10**7, 10**8), dtype="f4", chunks=(10, 10))
-    refused(h5ad, "memory")
+    refused(h5ad, "its matrix and its annotation differ in size")
     assert read(h5ad, layer="raw").values.shape == X.shape
 
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from widesift.io.assay import Assay
+from widesift.io.backed import Backed
 from widesift.io.delimited import read_delimited
 from widesift.io.formats.arrays import read_arrays
 from widesift.io.formats.gct import read_cls, read_gct
@@ -19,7 +21,7 @@ from widesift.io.grid import Grid, listing
 from widesift.io.limits import check_unpacked_size, first_bytes
 from widesift.io.text_file import read_lines
 
-__all__ = ["read_cls", "read_file"]
+__all__ = ["has_layers", "read_cls", "read_file"]
 
 _BY_NAME = {
     "workbook": r"\.(xls[xmb]?|ods)$",
@@ -28,7 +30,7 @@ _BY_NAME = {
     "geo": r"series_matrix.*\.txt(\.gz)?$",
     "gct": r"\.gct(\.\w+)?$",
     "10x": r"\.mtx(\.gz)?$",
-    "h5ad": r"\.h5ad$",
+    "h5ad": r"\.(h5ad|zarr)$",
     "plink": r"\.(bed|bim|fam)$",
     "vcf": r"\.[vb]cf(\.b?gz)?$",
 }
@@ -42,10 +44,11 @@ _WAY_OUT = {
     r"\.(h5|hdf5|loom|h5seurat|gctx)$": "save it as .h5ad, or use the 10x folder that holds matrix.mtx",
     r"\.(pgen|pvar|psam|bgen|ped)$": "convert it with plink --make-bed",
     r"\.(json|pkl|pickle|mat|sav|dta|sas7bdat|feather)$": "save it as CSV or Parquet",
-    r"\.(tar|tgz|tar\.gz|(h5ad|bed|np[yz]|parquet|xlsx)\.(gz|zip))$": "unpack it first",
+    r"\.(tar|tgz|tar\.gz|(h5ad|zarr|bed|np[yz]|parquet|xlsx)\.(gz|zip))$": "unpack it first",
     r"\.cls$": "it holds only labels, so give it with --labels and the .gct file as the data",
 }
 _TABLE = re.compile(r"\.(csv|tsv|txt)(\.\w+)?$", re.IGNORECASE)
+_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 _WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
 
 
@@ -57,6 +60,7 @@ def read_file(
     layer: str | None = None,
     worksheet: str | None = None,
     find_labels: bool = True,
+    distribute: bool = False,
 ) -> Grid | Assay:
     """Read a file, a PLINK prefix, or a folder that holds one data set.
 
@@ -64,9 +68,10 @@ def read_file(
     ----------
     as_text : whether a table's column of this name stays as typed.
     decimal : the decimal mark of numbers that are stored as text.
-    layer : the matrix of an h5ad file: "X", "raw" or a layer's name.
+    layer : the matrix of an h5ad file or Zarr store: "X", "raw" or a layer's name.
     worksheet : the sheet of a workbook.
     find_labels : whether to look for a CLS file beside a GCT file.
+    distribute : whether Dask workers are to read the values, where the format allows it.
     """
     path = _locate(Path(path).expanduser())
     kind = _kind(path)
@@ -84,19 +89,34 @@ def read_file(
         "table": lambda: read_delimited(read_lines(path), path.name, as_text, decimal),
         "workbook": lambda: read_workbook(path, as_text, decimal, worksheet),
         "parquet": lambda: read_parquet(path, as_text, decimal),
-        "arrays": lambda: read_arrays(path),
+        "arrays": lambda: read_arrays(path, distribute=distribute),
         "geo": lambda: read_geo(path, decimal),
         "gct": lambda: read_gct(path, decimal, find_labels=find_labels),
         "10x": lambda: read_10x(path),
-        "h5ad": lambda: read_h5ad(path, layer),
-        "plink": lambda: read_plink(path),
+        "h5ad": lambda: read_h5ad(path, layer, distribute=distribute),
+        "plink": lambda: read_plink(path, distribute=distribute),
         "vcf": lambda: read_vcf(path),
     }
     data = readers[kind]()
     if isinstance(data, Assay) and 0 in data.values.shape:
         missing = "features" if data.values.shape[0] else "samples"
         raise ValueError(f"{data.source} holds no {missing}; export the data again")
+    if distribute and not (isinstance(data, Assay) and isinstance(data.values, Backed)):
+        note = (
+            f"{path.name} is handled here, without the cluster: workers read only .npy, PLINK, Zarr, and "
+            "h5ad from anndata 0.8 on."
+        )
+        return replace(data, notes=(*data.notes, note))
     return data
+
+
+def has_layers(path: Path) -> bool:
+    """Whether the data at `path` is in a format that can hold several matrices."""
+    return _kind(_locate(path.expanduser())) == "h5ad"
+
+
+def _is_zarr(path: Path) -> bool:
+    return path.is_dir() and (path.suffix == ".zarr" or any((path / mark).is_file() for mark in _ZARR_MARKS))
 
 
 def _kind_by_name(path: Path) -> str | None:
@@ -104,6 +124,8 @@ def _kind_by_name(path: Path) -> str | None:
 
 
 def _kind(path: Path) -> str:
+    if _is_zarr(path):
+        return "h5ad"
     if path.exists() and not path.is_file():
         return "table"  # a pipe cannot be looked into
     start, kind = first_bytes(path), _kind_by_name(path)
@@ -118,10 +140,12 @@ def _kind(path: Path) -> str:
 
 def _locate(path: Path) -> Path:
     """Return the file that a folder or a PLINK prefix stands for."""
-    if not path.is_dir():
+    if not path.is_dir() or _is_zarr(path):
         bed = Path(f"{path}.bed")
         return bed if not path.exists() and bed.exists() else path
-    files = sorted(f for f in path.iterdir() if f.is_file() and not f.name.startswith((".", "~$")))
+    files = sorted(
+        f for f in path.iterdir() if (f.is_file() or _is_zarr(f)) and not f.name.startswith((".", "~$"))
+    )
     files = [f for f in files if f.suffix.lower() not in (".bim", ".fam", ".csi", ".tbi", ".idx")]
     # A table beside a matrix format is its sample sheet.
     tables = [f for f in files if _kind_by_name(f) in ("workbook", "parquet") or _TABLE.search(f.name)]

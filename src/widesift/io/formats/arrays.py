@@ -2,6 +2,7 @@
 
 import math
 import zipfile
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,7 +12,15 @@ from scipy import sparse
 
 from widesift._types import Array
 from widesift.io.assay import Assay
-from widesift.io.formats.support import checked_matrix, damaged, library_errors, text_column
+from widesift.io.backed import Backed, block_values, dense_layout, plain_numbers, stays_on_disk
+from widesift.io.formats.support import (
+    check_real,
+    checked_matrix,
+    damage_errors,
+    damaged,
+    library_errors,
+    text_column,
+)
 from widesift.io.grid import listing, quote
 from widesift.io.limits import check_size
 
@@ -26,8 +35,27 @@ def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
     return shape, dtype
 
 
-def _load(path: Path) -> dict[str, Array]:
-    """Return the file's arrays, once their headers show that they are plain and fit in memory."""
+def _map(path: Path) -> Array:
+    with damage_errors(path, _KIND):
+        return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
+
+
+def _block(path: Path, rows: slice, columns: slice) -> Array:
+    return plain_numbers(_map(path)[rows, columns])
+
+
+def _back(path: Path, *, is_remote: bool) -> Backed:
+    array = _map(path)
+    check_real(array, path)
+    # A worker gets most from whole columns.
+    by_columns, load = is_remote or array.flags.f_contiguous, partial(_block, path.absolute())
+    layout = dense_layout(array.shape, (1, 1), block_values(array.itemsize), load, by_columns=by_columns)
+    is_plain = plain_numbers(array[:0]).dtype == array.dtype
+    return Backed(layout, "dense", is_remote, array if is_plain else None, array.itemsize)
+
+
+def _load(path: Path, *, distribute: bool) -> dict[str, Any]:
+    """Return the file's arrays, once their headers show that they are plain. A large .npy stays on disk."""
     is_archive = path.suffix.lower() == ".npz"
     with library_errors(path, _KIND), path.open("rb") as stream:
         if is_archive:
@@ -42,7 +70,11 @@ def _load(path: Path) -> dict[str, Array]:
             "save text with .astype(str) and numbers with .astype(float)"
         )
     n, p = next((shape for shape, _ in headers.values() if len(shape) == 2), (0, 0))
-    check_size(path.name, n, p, sum(math.prod(shape) * max(1, t.itemsize) for shape, t in headers.values()))
+    size = sum(math.prod(shape) * max(1, dtype.itemsize) for shape, dtype in headers.values())
+    is_backed = not is_archive and n * p > 0 and (distribute or stays_on_disk(size, is_sparse=False))
+    check_size(path.name, n, p, 8 * (n + p) if is_backed else size)
+    if is_backed:
+        return {"X": _back(path, is_remote=distribute)}
     with library_errors(path, _KIND), path.open("rb") as stream:
         loaded = np.load(stream, allow_pickle=False)
         return {name: loaded[name] for name in headers} if is_archive else {"X": loaded}
@@ -68,11 +100,11 @@ def _take_matrix(path: Path, arrays: dict[str, Array]) -> Any:
         return sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), shape=(n, p))
 
 
-def read_arrays(path: Path) -> Assay:
+def read_arrays(path: Path, *, distribute: bool = False) -> Assay:
     """Read the matrix, with each vector of the right length as annotation, and `y` as the labels."""
-    arrays = _load(path)
+    arrays = _load(path, distribute=distribute)
     values, notes = _take_matrix(path, arrays), []
-    values = checked_matrix(values, path)
+    values = values if isinstance(values, Backed) else checked_matrix(values, path)
     vectors = {k: array.ravel() for k, array in arrays.items() if array.size == max(array.shape, default=-1)}
     axis_of = {"y": 0, "sample_names": 0, "feature_names": 1}
     if flat := [name for name in axis_of if name in arrays and name not in vectors]:
@@ -92,7 +124,8 @@ def read_arrays(path: Path) -> Assay:
             samples[name] = text_column(vector)
         elif len(vector) == values.shape[1]:
             features[name] = text_column(vector)
-    if values.dtype.kind == "i" and values.size and (values.min(), values.max()) == (-1, 2):
+    seen = values.glance() if isinstance(values, Backed) else values
+    if seen.dtype.kind == "i" and seen.size and (seen.min(), seen.max()) == (-1, 2):
         notes.append(
             f"{path.name} holds -1 to 2, read as numbers; if -1 is a missing genotype, save it as NaN."
         )

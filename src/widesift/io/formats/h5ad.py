@@ -1,59 +1,90 @@
-"""Read one matrix of an AnnData file, with `obs` and `var` as annotation."""
+"""Read one matrix of an AnnData file or Zarr store, with `obs` and `var` as annotation."""
 
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from widesift._types import Array
 from widesift.io.assay import Assay
-from widesift.io.formats.support import checked_matrix, damaged, library_errors, require, text_column
-from widesift.io.grid import Texts, listing, quote
+from widesift.io.backed import Backed, stays_on_disk
+from widesift.io.formats.stores import (
+    back,
+    check_chunks,
+    is_group,
+    matrix_shape,
+    open_store,
+    store_kind,
+    stored_bytes,
+)
+from widesift.io.formats.support import (
+    check_real,
+    checked_matrix,
+    damaged,
+    library_errors,
+    require,
+    text_column,
+)
+from widesift.io.grid import listing, quote
 from widesift.io.limits import check_size
 
-_KIND = "an h5ad file"
+# As text, each distinct number takes about 70 bytes. A column of `obs` with more than these stays numeric.
+MOST_SPELT = 50_000
 
 
-def read_h5ad(path: Path, layer: str | None) -> Assay:
-    """Read `X`, `.raw` or a layer, and leave the others on disk."""
-    anndata, h5py = require("anndata", "anndata", path), require("h5py", "anndata", path)
-    layer = layer or "X"
-    with library_errors(path, _KIND):
-        file = h5py.File(path, "r")
-    with file:
-        with library_errors(path, _KIND):
-            places = {"X": "X", "raw": "raw.X" if "raw.X" in file else "raw/X"}
-            places = {name: place for name, place in places.items() if place in file}
-            places |= {name: f"layers/{name}" for name in file.get("layers", ()) if name not in places}
+def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> Assay:
+    """Read `X`, `.raw` or a layer, and leave the others on disk. A Zarr store may also be one bare array."""
+    layer, kind = layer or "X", store_kind(path)
+    if not path.is_dir():
+        require("anndata", "anndata", path)
+    with open_store(path) as root:
+        with library_errors(path, kind):
+            places = _places(root) if is_group(root) else {"X": ""}
             # Files from before anndata 0.8 do not describe their parts, so they can only be read whole.
-            is_old = "encoding-type" not in file.attrs
+            is_old = is_group(root) and "encoding-type" not in root.attrs
         if not places:
-            raise damaged(path, _KIND, "it holds no matrix")
+            raise damaged(path, kind, "it holds no matrix")
         if layer not in places:
             raise ValueError(
                 f"{path.name} has no matrix {quote(layer)}; give --layer one of {listing(places, 10)}"
             )
         place = places[layer]
-        parts = [place, "obs", "raw/var" if place.startswith("raw") else "var"]
-        with library_errors(path, _KIND):
-            node = file[place]
-            n, p = map(
-                int, node.attrs.get("shape", node.attrs.get("h5sparse_shape", getattr(node, "shape", ())))
-            )
-            size = _stored_bytes(file) if is_old else sum(_stored_bytes(file[part]) for part in parts)
-        check_size(path.name, n, p, size + 8 * (n + p))
-        with library_errors(path, _KIND):
-            if is_old:
-                whole = anndata.read_h5ad(path)
+        frames = ["obs", "raw/var" if place.startswith("raw") else "var"] if place else []
+        anndata = require("anndata", "anndata", path) if place else None
+        with library_errors(path, kind):
+            node = root[place] if place else root
+        if not is_group(node):
+            check_real(node, path)
+        with library_errors(path, kind):
+            n, p = matrix_shape(node)
+            size = stored_bytes(root if is_old else node)
+            described = 0 if is_old else sum(stored_bytes(root[frame]) for frame in frames)
+            check_chunks(path, node)
+        is_backed = not is_old and n * p > 0 and (distribute or stays_on_disk(size, is_sparse=is_group(node)))
+        check_size(path.name, n, p, size * (not is_backed) + described + 8 * (n + p))
+        values: Any = back(path, place, node, is_remote=distribute) if is_backed else None
+        with library_errors(path, kind):
+            if anndata is None:
+                values = values or node[:]
+            elif is_old:
+                whole = anndata.read_zarr(path) if path.is_dir() else anndata.read_h5ad(path)
                 owner = whole.raw if place.startswith("raw") else whole
                 values = whole.layers[layer] if place.startswith("layers") else owner.X
                 obs, var = whole.obs, owner.var
             else:
-                values, obs, var = (anndata.io.read_elem(file[part]) for part in parts)
-            (cells, samples), (genes, features) = _annotation(obs), _annotation(var)
-    values, notes = checked_matrix(values, path), []
+                values = values or anndata.io.read_elem(node)
+                obs, var = (anndata.io.read_elem(root[frame]) for frame in frames)
+            if anndata is not None:
+                cells, genes = text_column(obs.index).tolist(), text_column(var.index).tolist()
+                samples = {str(name): _sample_column(column) for name, column in obs.items()}
+                features = {str(name): text_column(column) for name, column in var.items()}
+    values, notes = values if is_backed else checked_matrix(values, path), []
+    if anndata is None:
+        return Assay(path.name, values, None, None, oriented=False)
     if values.shape != (len(cells), len(genes)):
-        raise damaged(path, _KIND, "its matrix and its annotation differ in size")
-    if layer == "X" and len(places) > 1 and 0 not in values.shape and values.min() < 0:
+        raise damaged(path, kind, "its matrix and its annotation differ in size")
+    if layer == "X" and len(places) > 1 and 0 not in values.shape and _has_negatives(values):
         options = " or ".join(f"--layer {name}" for name in places if name != "X")
         notes.append(
             f"X in {path.name} has negative values, so it looks scaled, and new data is hard to scale the "
@@ -62,11 +93,19 @@ def read_h5ad(path: Path, layer: str | None) -> Assay:
     return Assay(path.name, values, cells, genes, samples, features, notes=tuple(notes))
 
 
-def _stored_bytes(node: Any) -> int:
-    """Return the unpacked size of an HDF5 data set, or of all those in a group."""
-    return int(node.nbytes) if hasattr(node, "nbytes") else sum(map(_stored_bytes, node.values()))
+def _places(root: Any) -> dict[str, str]:
+    """Return where each matrix is, by the name that --layer knows it by."""
+    places = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
+    places = {name: place for name, place in places.items() if place in root}
+    return places | {name: f"layers/{name}" for name in sorted(root.get("layers", ())) if name not in places}
 
 
-def _annotation(frame: pd.DataFrame) -> tuple[list[str], dict[str, Texts]]:
-    columns = {str(name): text_column(column) for name, column in frame.items()}
-    return text_column(frame.index).tolist(), columns
+def _has_negatives(values: Any) -> bool:
+    """Scaled data has them all over, so one block of a large file tells."""
+    return bool((values.glance() if isinstance(values, Backed) else values).min() < 0)
+
+
+def _sample_column(column: pd.Series) -> Array:
+    if column.dtype.kind == "f" and column.nunique() > MOST_SPELT:
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
+    return text_column(column)

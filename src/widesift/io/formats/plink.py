@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from widesift._compile import kernel
 from widesift._types import Array, Index
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE, Assay
-from widesift.io.formats.support import damaged, library_errors
+from widesift.io.backed import Backed, block_values, dense_layout
+from widesift.io.formats.support import damage_errors, damaged, library_errors
 from widesift.io.grid import Texts
 from widesift.io.limits import check_size, check_unpacked_size
 from widesift.matrix import Table
@@ -22,7 +24,7 @@ _SPACE, _LINE_FEED, _RETURN = b" \n\r"
 _KIND = "a PLINK genotype file"
 
 
-def read_plink(path: Path) -> Assay:
+def read_plink(path: Path, *, distribute: bool = False) -> Assay:
     """Read the counts of allele 1, given any of the three files."""
     bed, bim, fam = (path.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam"))
     if absent := [file.name for file in (bed, bim, fam) if not file.is_file()]:
@@ -41,8 +43,11 @@ def read_plink(path: Path) -> Assay:
             f"{bed.name} has {size:,} bytes, but the {n:,} samples of {fam.name} and the {p:,} sites of "
             f"{bim.name} need {expected:,}; copy all three files again, and filter them only with PLINK"
         )
-    calls = np.memmap(bed, np.uint8, "r", offset=len(_MAGIC), shape=(p, -(-n // 4)))
-    values = Table(Packed(np.asarray(calls), n))
+    load = partial(_map_calls, bed.absolute(), n, p)
+    if distribute:
+        # Four calls to a byte.
+        layout = dense_layout((n, p), (n, 1), 4 * block_values(1), load, by_columns=True)
+    values = Backed(layout, "packed", is_remote=True) if distribute else Table(load(slice(0, n), slice(0, p)))
 
     if "." in sites:
         where = (features[key] for key in ("chromosome", "position", OTHER_ALLELE, COUNTED_ALLELE))
@@ -58,6 +63,13 @@ def read_plink(path: Path) -> Assay:
         names = samples["FID"] + "_" + names
         notes.append(f"IID repeats in {fam.name}, so the samples are named FID_IID.")
     return Assay(bed.name, values, names.tolist(), sites, samples, features, notes=tuple(notes))
+
+
+def _map_calls(bed: Path, n: int, p: int, rows: slice, columns: slice) -> Packed:
+    with damage_errors(bed, _KIND):
+        calls = np.memmap(bed, np.uint8, "r", offset=len(_MAGIC), shape=(p, -(-n // 4)))
+    packed = Packed(np.asarray(calls)[columns], n)
+    return packed if rows.stop - rows.start == n else packed.take_rows(np.arange(rows.start, rows.stop))
 
 
 class _Columns(Mapping[str, Texts]):

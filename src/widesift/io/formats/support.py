@@ -1,6 +1,7 @@
 """What the readers share: optional libraries, their errors, and checks of what they return."""
 
 import importlib
+import socket
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -34,11 +35,23 @@ def damaged(path: Path, kind: str, cause: object) -> ValueError:
 @contextmanager
 def library_errors(path: Path, kind: str) -> Iterator[None]:
     """Silence a library's warnings, and turn whatever it raises into one line."""
+    with warnings.catch_warnings(action="ignore"), damage_errors(path, kind):
+        yield
+
+
+@contextmanager
+def damage_errors(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises into one line. Unlike `library_errors`, it is safe among threads."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     except MemoryError:
         raise ValueError(f"{path.name} does not fit in memory; use fewer samples or features") from None
+    except (FileNotFoundError, PermissionError) as error:
+        if not path.exists() or isinstance(error, PermissionError):
+            raise ValueError(
+                f"{path} cannot be opened on {socket.gethostname()}; check the path and its permissions"
+            ) from None
+        raise damaged(path, kind, error) from None
     except BaseException as error:
         # A panic in a library written in Rust is no Exception, and its class cannot be imported.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
@@ -59,16 +72,24 @@ def cell_text(value: Any) -> str:
 
 def text_column(values: Iterable[Any]) -> Texts:
     """Return a column of annotation as text."""
+    if isinstance(values, pd.Series) and values.dtype != object:
+        codes, distinct = pd.factorize(values)  # equal cells share one string
+        return text_column([*distinct.tolist(), ""])[codes]  # type: ignore[no-any-return]
     return np.array([tidy(cell_text(value)) for value in values], dtype=object)
 
 
-def checked_matrix(values: Any, path: Path) -> Any:
-    """Return a matrix of real numbers, as CSR if it is sparse, whose indices are safe to follow."""
+def check_real(values: Any, path: Path) -> None:
+    """Refuse anything but a matrix of real numbers."""
     if values.ndim != 2 or values.dtype.kind not in "biuf":
         raise ValueError(
             f"{path.name} holds an array of shape {values.shape} and type {values.dtype}; "
             "save a two-dimensional array of real numbers"
         )
+
+
+def checked_matrix(values: Any, path: Path) -> Any:
+    """Return a matrix of real numbers, as CSR if it is sparse, whose indices are safe to follow."""
+    check_real(values, path)
     if not sparse.issparse(values):
         return values
     with library_errors(path, "a valid sparse matrix"):
