@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -120,3 +121,13 @@ def test_a_full_disk(tmp_path, memory, way_out):
     assert way_out in line
     assert not (tmp_path / "new").exists()
     assert not any((tmp_path / "scratch").iterdir())
+
+
+def test_the_report_of_many_samples_draws_on_some_of_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("widesift.report.page.PATH_SAMPLES", 40)
+    monkeypatch.setattr("widesift.report.columns.CORRELATION_SAMPLES", 12)
+    monkeypatch.setattr("widesift.report.sample_plots.HEAT_MAP_COLUMNS", 9)
+    run("fit", *arguments("h5ad-csr", tmp_path), "--repeats=1", "--memory=200KB", "--out", tmp_path / "out")
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert re.search(r"The paths are those of 4[0-3] of the samples", page)
+    assert "Selected features by class" in page

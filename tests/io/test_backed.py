@@ -14,6 +14,7 @@ from scipy import sparse
 import widesift as ws
 from large_files import KINDS, counts, write, write_anndata
 from widesift._memory import parse_size
+from widesift._progress import reporting
 from widesift.matrix import Table
 
 TINY = "20KB"
@@ -161,3 +162,22 @@ def test_a_copy_that_cannot_fit_the_disk_is_not_begun(tmp_path):
         patch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**8))
         with pytest.raises(ValueError, match=r"needs 200 MB where .* has 100 MB free; set TMPDIR"):
             ws.read(tmp_path / "a.zarr", memory="100MB")
+
+
+@pytest.mark.parametrize("kind", ["h5ad-csc", "zarr-array"])
+def test_a_file_stored_by_columns_is_screened_in_one_pass(tmp_path, kind):
+    X, sheet = counts(0)
+    path, options = write(kind, tmp_path, X, sheet)
+    options |= {"memory": "200KB", "one_pass": True}
+    passes = []
+    with reporting(lambda done, total: done or passes.append(total)):
+        data = ws.read(path, **options, drop="x0")
+        screen = ws.FeatureScreen().fit(data.table, data.y)
+    assert len(passes) == 1 < passes[0]
+    np.testing.assert_allclose(screen.scores_, ws.FeatureScreen().fit(X[:, 1:], data.y).scores_)
+    np.testing.assert_array_equal(data.X, X[:, 1:])
+
+    X[4, 250] = np.inf
+    data = ws.read(write(kind, tmp_path, X, sheet)[0], **options)
+    with pytest.raises(ValueError, match="infinity at row 4, column 250"):
+        ws.FeatureScreen().fit(data.table, data.y)

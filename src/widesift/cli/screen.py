@@ -28,7 +28,7 @@ def run_screen(
     if fdr is not None and k != "fdr":
         raise ValueError("--fdr sets the rate of -k fdr; add -k fdr, or leave --fdr out")
     check_outputs([out], input_files(data, reading), force=force)
-    dataset = ws.read(data, **reading)
+    dataset = ws.read(data, one_pass=k != "fdr", **reading)
     for note in dataset.notes:
         tell(f"Note: {note}")
     with explain_compiling():

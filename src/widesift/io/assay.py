@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from widesift._types import Array
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
 
-# Keys of `Assay.features` for genotypes, whose values count the first allele.
-COUNTED_ALLELE, OTHER_ALLELE = "counted_allele", "other_allele"
+# Genotypes, whose values count the first allele, have these two among `Assay.features`.
+__all__ = ["COUNTED_ALLELE", "OTHER_ALLELE", "Assay"]
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from widesift._progress import report
 from widesift._types import Array, Floats, Index, Mask
 from widesift.io.limits import in_units
 from widesift.io.mapped import Mapped
+from widesift.io.streamed import Streamed
 from widesift.matrix import Matrix, Table
 from widesift.matrix.pieces import Layout, spill
 
@@ -65,6 +66,7 @@ class Backed:
     is_remote : whether Dask workers read the blocks.
     mapped : the values as a memory map, if the file's format allows one.
     cell_bytes : what each cell is sure to take in a temporary copy.
+    one_pass : whether the values are only to be screened, once.
     """
 
     layout: Layout
@@ -72,6 +74,7 @@ class Backed:
     is_remote: bool
     mapped: Array | None = None
     cell_bytes: int = 0
+    one_pass: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -87,7 +90,7 @@ class Backed:
         return self.layout.load(*(_spans(e)[0] for e in (self.layout.row_edges, self.layout.column_edges)))
 
     def table(self, rows: Index, columns: Index) -> Table:
-        """Return those rows and columns, both ascending, in a form that serves many passes."""
+        """Return those rows and columns, both ascending, as a table that stays on disk."""
         if self.is_remote:
             from widesift.matrix.distributed import distribute
 
@@ -95,11 +98,14 @@ class Backed:
         elif self.mapped is not None:
             matrix = Mapped(self.mapped)
         else:
-            _check_disk(len(rows) * len(columns) * self.cell_bytes)
             layout = self.layout
             down = np.unique(rows.searchsorted(layout.row_edges)).tolist()
             across = np.unique(columns.searchsorted(layout.column_edges)).tolist()
-            return Table(spill(Layout(down, across, partial(_load_part, layout.load, rows, columns))))
+            part = Layout(down, across, partial(_load_part, layout.load, rows, columns))
+            if self.one_pass and len(down) == 2:
+                return Table(Streamed(part))
+            _check_disk(len(rows) * len(columns) * self.cell_bytes)
+            return Table(spill(part))
         matrix = matrix if len(rows) == self.shape[0] else matrix.take_rows(rows)
         return Table(matrix if len(columns) == self.shape[1] else matrix.take(columns))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from widesift._memory import memory_limit, parse_size
 from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.io.backed import Backed
 from widesift.io.covariates import (
     COVARIATES,
     append_covariates,
@@ -60,6 +61,7 @@ def read(
     skip_scale_check: bool = False,
     memory: int | str | None = None,
     distribute: bool = False,
+    one_pass: bool = False,
 ) -> Dataset:
     """Read a table in either orientation, or a matrix format such as h5ad, Zarr, 10x, GEO, PLINK or VCF.
 
@@ -88,6 +90,7 @@ def read(
     memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
         By default it is half of what is free.
     distribute : leave a .npy, PLINK, h5ad or Zarr matrix to the workers of the active Dask client.
+    one_pass : the data is for one `FeatureScreen`, so a large file stored by columns needs no temporary copy.
 
     Raises
     ------
@@ -137,6 +140,8 @@ def read(
     not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
     measured = trained and trained[: len(trained) - len(covariate_names(levels))]
     source = orient(content, samples_in, sheet, roles, measured, not_samples)
+    if one_pass and isinstance(source.values, Backed):
+        source = replace(source, values=replace(source.values, one_pass=True))
     if not target:
         obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
         # The empty name makes the search for the column fail with a list of candidates.

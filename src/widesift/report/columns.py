@@ -16,6 +16,13 @@ from widesift.recipe.model import Model
 CLOSE_CORRELATION, MOST_CORRELATES = 0.8, 5
 # This many samples fix a correlation of 0.8 to within about 0.01.
 CORRELATION_SAMPLES = 5000
+# One sample in this many is cheaper to cut out first than to carry the others through the work.
+FEW = 10
+
+
+def some_samples(n: int, count: int) -> Index:
+    """The same random rows each time. Evenly spaced ones could all be of one class."""
+    return np.sort(np.random.default_rng(0).choice(n, count, replace=False))
 
 
 def strongest_first(model: Model) -> Index:
@@ -49,6 +56,8 @@ def close_correlates(model: Model, table: Table) -> list[dict[int, float]]:
     found: list[dict[int, float]] = [{} for _ in range(len(model.coding))]
     if not found:
         return found
+    if len(table) >= FEW * CORRELATION_SAMPLES:
+        table = table[some_samples(len(table), CORRELATION_SAMPLES)]
     n = len(table)
     rows = Rows.everything(n).subset(np.linspace(0, n - 1, min(n, CORRELATION_SAMPLES)).astype(np.intp))
     coding, coded = coded_table(model, table, np.arange(table.shape[1]))

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from widesift._types import Floats
 from widesift.io.dataset import Dataset
 from widesift.report import methods
-from widesift.report.columns import CLOSE_CORRELATION
+from widesift.report.columns import CLOSE_CORRELATION, some_samples
 from widesift.report.display import MOST_NAMED, short
 from widesift.report.figures import Plot, draw, paint_roc
 from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
@@ -27,6 +27,8 @@ MOST_FEATURES, MOST_TWINS, HEAT_MAP_ROWS, STABILITY_ROWS = 500, 10, 40, 16
 MOST_CURVES = 10
 MOST_CONFUSED = 60
 ROW_HEIGHT = 0.17
+# The paths take a fit of their own, which is not worth more samples than these.
+PATH_SAMPLES = 50_000
 
 
 def fit_page(
@@ -66,7 +68,13 @@ def fit_page(
         caption = (
             "Features enter as the penalty is relaxed, from left to right. The weights are before any refit."
         )
-        paint = partial(_paint, PathDisplay.from_estimator, estimator, table, data.y, names=names)
+        y = np.asarray(data.y)
+        if len(table) > 2 * PATH_SAMPLES:
+            # One sample of each class keeps even the rarest in.
+            rows = np.union1d(some_samples(len(table), PATH_SAMPLES), pd.Series(y).drop_duplicates().index)
+            table, y = table[rows], y[rows]
+            caption += f" The paths are those of {len(rows):,} of the samples, drawn at random."
+        paint = partial(_paint, PathDisplay.from_estimator, estimator, table, y, names=names)
         steps.append(draw("Coefficient paths", caption, paint, wide=False))
     if estimator.screen_ is not None:
         caption = "Each feature is scored alone. Those left of the line went on to the fit."

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from widesift._types import Array, Floats, Index, Mask
 from widesift.estimators.inputs import check_names, feature_names
 from widesift.matrix import as_table
-from widesift.report.columns import column_names, strongest_first
+from widesift.report.columns import FEW, column_names, strongest_first
 from widesift.report.display import (
     MOST_NAMED,
     Display,
@@ -129,7 +129,10 @@ class HeatMapDisplay(Display):
         rows, places = np.unique(
             np.concatenate([spaced(each, band) for each in members]), return_inverse=True
         )
-        raw = model.coding.apply(model.inputs(as_table(X))).take(columns).values(rows)[places]
+        table = as_table(X)
+        if len(table) >= FEW * len(rows):
+            table, rows = table[rows], np.arange(len(rows))
+        raw = model.coding.apply(model.inputs(table)).take(columns).values(rows)[places]
         values = (raw - model.mean[columns]) / np.where(model.sd[columns] > 0, model.sd[columns], np.inf)
         shown = column_names(model.coding.take(columns), feature_names(estimator) if names is None else names)
         return cls(values.T, shown, classes).plot(ax)

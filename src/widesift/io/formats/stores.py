@@ -87,8 +87,8 @@ def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
     """Cut the matrix at `place` into blocks that follow the order in which it is stored."""
     load, shape, kind = _Blocks(path.absolute(), place), matrix_shape(node), store_kind(path)
     if not is_group(node):
-        # A worker gets most from whole columns.
-        by_columns = is_remote or getattr(node, "order", "C") == "F"
+        # Chunks can be read in any order, and whole columns are what a pass or a worker wants.
+        by_columns = is_remote or node.chunks is not None
         values = block_values(node.dtype.itemsize)
         layout = dense_layout(shape, node.chunks or (1, 1), values, load, by_columns=by_columns)
         return Backed(layout, "dense", is_remote, cell_bytes=node.dtype.itemsize)

@@ -75,7 +75,9 @@ def text_column(values: Iterable[Any]) -> Texts:
     if isinstance(values, pd.Series) and values.dtype != object:
         codes, distinct = pd.factorize(values)  # equal cells share one string
         return text_column([*distinct.tolist(), ""])[codes]  # type: ignore[no-any-return]
-    return np.array([tidy(cell_text(value)) for value in values], dtype=object)
+    return np.array(
+        [tidy(value if type(value) is str else cell_text(value)) for value in values], dtype=object
+    )
 
 
 def check_real(values: Any, path: Path) -> None:
