@@ -12,13 +12,27 @@ from benchmarks import (
     paths,
     predict,
     publish,
+    scale,
     scaling,
     screen,
     startup,
     threads,
 )
 
-MODULES = paths, accuracy, honesty, screen, predict, threads, scaling, startup, interfaces, papers, publish
+MODULES = (
+    paths,
+    accuracy,
+    honesty,
+    screen,
+    predict,
+    threads,
+    scaling,
+    scale,
+    startup,
+    interfaces,
+    papers,
+    publish,
+)
 BENCHMARKS = {module.__name__.removeprefix("benchmarks."): module for module in MODULES}
 
 
