@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--methods", nargs="+", choices=METHODS, default=METHODS)
     add("--seeds", nargs="+", type=int, default=[0], help="of the folds (default: 0)")
     add("--folds", type=int, default=5, help="how many of the five outer folds to run")
-    add("--reuse", action="store_true", help="keep glmnet's results from an earlier run, and show no times")
+    add("--reuse", action="store_true", help="show accuracy, with any saved glmnet folds, rather than times")
     add("--data", type=Path, default=ROOT.parent / "shared" / "data", help="the folder of real data sets")
     add("--out", type=Path, default=ROOT / "benchmarks" / "results")
 
@@ -93,7 +93,7 @@ def _markdown(rows: pd.DataFrame, timed: bool) -> str:
         "features": lambda x: f"{np.exp(x):,.0f}",
     }
     if timed:
-        formats["seconds"] = lambda x: f"{np.exp(x):.3g}"
+        formats = {"seconds": lambda x: f"{np.exp(x):.3g}"}
     cells = {
         f"{kind}: {method}": table[kind, method].map(show)
         for kind, show in formats.items()

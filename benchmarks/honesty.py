@@ -1,16 +1,17 @@
 """Check in simulations that `assess` neither flatters an error nor finds signal in noise."""
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
 import widesift as ws
+from benchmarks.processes import ROOT
 
 MARKERS = 10
 FRESH_SUBJECTS = 3000
@@ -57,17 +58,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--checks", nargs="+", choices=CHECKS, default=list(CHECKS), metavar="NAME", help=", ".join(CHECKS))
     add("--scale", type=float, default=1.0, help="multiplies the number of data sets (default: 1)")
+    add("--out", type=Path, default=ROOT / "benchmarks" / "results")
     add("--jobs", type=int, default=1, help="processes (default: 1)")
 
 
 def run(args: argparse.Namespace) -> None:
     """Print one Markdown table."""
-    start = time.perf_counter()
-    print("| check | design | data sets | result |\n|---|---|---|---|")
+    lines = ["| check | design | data sets | result |", "|---|---|---|---|"]
     for name in args.checks:
         for check, design, count, result in CHECKS[name](args):
-            print(f"| {check} | {design} | {count} | {result} |", flush=True)
-    print(f"\n{time.perf_counter() - start:.0f} s with {args.jobs} process(es).")
+            lines.append(f"| {check} | {design} | {count} | {result} |")
+            print(lines[-1], flush=True)
+    args.out.mkdir(parents=True, exist_ok=True)
+    (args.out / "honesty.md").write_text("\n".join(lines) + "\n")
 
 
 Rows = Iterator[tuple[str, str, int, str]]

@@ -15,13 +15,14 @@ from widesift._types import Floats
 
 cgutils: Any = _cgutils  # it has no type annotations
 
-for _library, _names in {"blas": "dgemm dsyrk dtrsm dtrsv sgemm sgemv", "lapack": "dposv dpotrf dpotrs"}.items():
+_ROUTINES = {"blas": "dgemm dsyrk dtrsm dtrsv sgemm sgemv", "lapack": "dposv dpotrf dpotrs"}
+for _library, _names in _ROUTINES.items():
     for _name in _names.split():
         _address = get_cython_function_address(f"scipy.linalg.cython_{_library}", _name)
         binding.add_symbol(f"widesift_{_name}", _address)
 
 # Fortran's option letters. Its column-major "lower" triangle is the upper one of a C array.
-PLAIN, TRANSPOSED, LOWER, LEFT, RIGHT = (ord(letter) for letter in "NTLLR")
+PLAIN, TRANSPOSED, LOWER, LEFT = (ord(letter) for letter in "NTLL")
 
 
 def _fortran(_: Any, name: Any, arguments: Any) -> Any:

@@ -4,12 +4,16 @@ LLVM maps a vector to whatever registers the processor has. Offsets count elemen
 C-ordered array, and nothing checks them.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils as _cgutils
+
+from widesift._types import Array
 
 LANES = 16
 
@@ -17,6 +21,13 @@ LANES = 16
 cgutils: Any = _cgutils
 _api: Any = extending
 _INT = ir.IntType(32)
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """An empty array that starts on a cache line. A load across two lines costs double."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
 
 
 class Vector(types.Type):

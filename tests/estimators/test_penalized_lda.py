@@ -50,10 +50,10 @@ def test_sparsity_costs_when_the_signal_is_spread_and_smoothness_helps():
         y = np.arange(n) % 2
         return rng.normal(size=(n, 600)) + 0.22 * y[:, None] * np.sin(np.arange(600) / 30), y
 
-    train, test = spectra(60, 0), spectra(2000, 1)
-    few = ws.SparseLDA(max_features=20).fit(*train).score(*test)
-    dense, smooth = (
-        ws.PenalizedLDA(penalty=penalty).fit(*train).score(*test) for penalty in (None, "smooth")
+    models = ws.SparseLDA(max_features=20), ws.PenalizedLDA(), ws.PenalizedLDA(penalty="smooth")
+    test = spectra(2000, 9)
+    few, dense, smooth = np.mean(
+        [[m.fit(*spectra(60, seed)).score(*test) for m in models] for seed in range(4)], 0
     )
     assert few + 0.05 < dense < smooth - 0.03
 

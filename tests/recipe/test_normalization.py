@@ -46,13 +46,10 @@ def test_screen_sees_normalised_values(method):
 def test_categories_and_covariates_are_left_alone():
     X, y = sequenced()
     frame = pd.DataFrame(X).add_prefix("g").assign(age=np.linspace(-30, 30, len(y)), sex=list("fm") * 45)
-    weights = np.r_[np.ones(X.shape[1]), 0, 1]
-    model = ws.SparseLDA(0.1, normalize="library", penalty_weights=weights).fit(frame, y)
+    model = ws.SparseLDA(0.1, normalize="library", covariates=["age"]).fit(frame, y)
     normalised = frame.copy()
     normalised.iloc[:, : X.shape[1]] = by_hand(X, "library", X)
-    assert_allclose(
-        model.coef_, ws.SparseLDA(0.1, penalty_weights=weights).fit(normalised, y).coef_, atol=1e-4
-    )
+    assert_allclose(model.coef_, ws.SparseLDA(0.1, covariates=["age"]).fit(normalised, y).coef_, atol=1e-4)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

@@ -123,6 +123,8 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """Raise `ValueError`, with the cause, if X is on another scale than the training data."""
         normalizer, table = self.model_.normalizer, as_table(X)
         check_width(self, table.shape[1])
+        if table.names is not None or table.metadata:
+            check_names(self, table)
         if table.names is None:
             table = as_table(table, feature_names(self))
         with threads(self.n_jobs):
@@ -156,7 +158,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         return model.probabilities(model.scores(self._variates(X)))
 
     def novelty(self, X: Any) -> Floats:
-        """Each sample's distance from the nearest class. Above 1, it is further than 97.5% of held-out samples.
+        """Each sample's distance from the nearest class. 97.5% of held-out samples were within 1.
 
         It is NaN for a model that had no folds to learn that scale from, or that has no features.
         """
@@ -164,6 +166,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         check_names(self, table)
         check_width(self, table.shape[1])
         with threads(self.n_jobs):
+            table.take(model.coding.inputs).check_finite(model.coding.inputs)
             coded = model.coding.apply(model.inputs(table))
             return model.distances(coded, Rows.everything(len(table))) / model.radius
 

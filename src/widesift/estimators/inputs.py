@@ -7,7 +7,8 @@ import numpy as np
 
 from widesift._types import Array
 from widesift.matrix import Table
-from widesift.matrix.frames import frame_names, is_frame
+from widesift.matrix.frames import frame_names, is_frame, numeric_labels
+from widesift.matrix.table import COLUMN_LABELS, COUNTED_ALLELE
 
 
 def remember_features(estimator: Any, table: Table) -> None:
@@ -27,6 +28,7 @@ def feature_names(estimator: Any) -> Array:
 
 def check_names(estimator: Any, X: Any) -> None:
     """Refuse a table whose names are not those of training. An array has none to check."""
+    _check_metadata(estimator, X)
     known = getattr(estimator, "feature_names_in_", None)
     names = X.names if isinstance(X, Table) else frame_names(X) if is_frame(X) else None
     if known is None or names is known:
@@ -51,6 +53,30 @@ def check_names(estimator: Any, X: Any) -> None:
     if not any(differences.values()):
         message += "Feature names must be in the same order as they were in fit.\n"
     raise ValueError(message)
+
+
+def _check_metadata(estimator: Any, X: Any) -> None:
+    trained = getattr(estimator, "metadata_", None)
+    if not trained:
+        return
+    given = X.metadata if isinstance(X, Table) else {COLUMN_LABELS: numeric_labels(X)} if is_frame(X) else {}
+    if (
+        trained.get(COLUMN_LABELS)
+        and given.get(COLUMN_LABELS)
+        and trained[COLUMN_LABELS] != given[COLUMN_LABELS]
+    ):
+        raise ValueError(
+            "the columns of X have other labels, or another order, than in fit; select them in that order"
+        )
+    before, now = trained.get(COUNTED_ALLELE), given.get(COUNTED_ALLELE)
+    if (
+        before
+        and now
+        and any(before[j : j + 1] != now[j : j + 1] for j in estimator.model_.coding.inputs.tolist())
+    ):
+        raise ValueError(
+            "X counts other alleles than the training data; read it with ws.read(path, model=model)"
+        )
 
 
 def check_width(estimator: Any, width: int) -> None:

@@ -80,7 +80,8 @@ class PenalizedLDA(TunedDiscriminant):
         if isinstance(self.penalty, str):
             check_choice("penalty", self.penalty, (None, "smooth"))
             return smoothness_penalty(p)
-        A = sparse.csc_array(self.penalty, dtype=np.float64)
-        if A.shape != (p, p):
-            raise ValueError(f"penalty has shape {A.shape}, but X has {p} features")
-        return A
+        if (shape := np.shape(self.penalty)) != (p, p):
+            raise ValueError(
+                f"penalty must be a {p} × {p} matrix for these features, but its shape is {shape}"
+            )
+        return sparse.csc_array(self.penalty, dtype=np.float64)

@@ -14,6 +14,7 @@ from widesift.recipe.arguments import (
     check_count,
     check_flag,
     check_number,
+    find_features,
     read_penalty_weights,
     read_priors,
 )
@@ -245,5 +246,9 @@ def _penalty(estimator: SparseLDA | SparseLDACV) -> SparsePenalty:
 
 
 def _recipe(estimator: SparseLDA | SparseLDACV, table: Table, screen: int | str | None) -> Recipe:
-    weights = read_penalty_weights(estimator.penalty_weights, table, estimator.covariates)
-    return Recipe(weights, check_flag("standardize", estimator.standardize), screen)
+    weights = read_penalty_weights(estimator.penalty_weights, table)
+    covariates = find_features(
+        "covariates", () if estimator.covariates is None else estimator.covariates, table
+    )
+    weights[covariates] = 0.0
+    return Recipe(weights, check_flag("standardize", estimator.standardize), screen, covariates)

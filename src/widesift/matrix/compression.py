@@ -35,18 +35,20 @@ def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
     )
     moments = matrix.moments(parts) if shared else []
     if not shared or not all(each.complete.all() for each in moments):
-        return parallel_map(
-            lambda design: (
-                _factored(design, classes, *_sums(design.matrix, design.rows, design.moments.mean, classes))
-                if _worthwhile(design, 1)
-                else design
-            ),
-            designs,
-        )
+
+        def alone(design: Design) -> Design:
+            if not _worthwhile(design, 1):
+                return design
+            return _factored(
+                design, classes, *_sums(design.matrix, design.rows, design.moments.mean, classes)
+            )
+
+        # A streamed pass has threads of its own, and two at once would double the memory.
+        return list(map(alone, designs)) if matrix.streamed else parallel_map(alone, designs)
     sums = parallel_map(lambda k: _sums(matrix, parts[k], moments[k].mean, classes), range(len(parts)))
 
     def add_up(design: Design) -> Design:
-        # Adding the parts that a fold has, rather than subtracting the one it lacks, keeps that one out exactly.
+        # Adding the parts that a fold has, not subtracting the one it lacks, keeps that one out exactly.
         gram, cross = np.zeros_like(sums[0][0]), np.zeros_like(sums[0][1])
         for rows, own, (G, C) in zip(parts, moments, sums, strict=True):
             if design.rows.weights[rows.index[0]] > 0:

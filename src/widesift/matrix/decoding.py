@@ -6,7 +6,7 @@ from widesift._compile import kernel
 from widesift._types import Array, Floats, Index
 
 # The types that a kernel can read. Others take NumPy's slower route.
-DECODABLE = frozenset(map(np.dtype, "f4 f8 i1 i2 i4 i8 u1 u2 u4 u8".split()))
+DECODABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
 
 
 def decode(array: Array, rows: Index, columns: Index, mean: Floats) -> Floats:

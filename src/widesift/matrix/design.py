@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from widesift._types import Floats, Index
-from widesift.matrix.base import BLOCK_CELLS, Matrix, Moments, Selector, spans
+from widesift.matrix.base import Matrix, Moments, Selector
 from widesift.matrix.dense import Dense
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse import Sparse
@@ -120,7 +120,7 @@ class Design:
         return np.multiply(values[classes[self.rows.selector]].T, self.rows.root, order="C")
 
     def compressed(self, factor: Floats) -> "Design":
-        """The same least squares on fewer rows. `factor` has the inner products of [centred X, class indicators]."""
+        """The same problem on fewer rows: `factor` has the inner products of [centred X, classes]."""
         return _Compressed(self, factor)
 
 

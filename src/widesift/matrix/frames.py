@@ -26,6 +26,18 @@ def frame_names(frame: Any) -> Array | None:
     return names
 
 
+def numeric_labels(frame: Any) -> list[float]:
+    """The column labels, if they are numbers such as gene ids or wavelengths rather than positions."""
+    columns = frame.columns
+    if (
+        not isinstance(columns, pd.Index)
+        or columns.dtype.kind not in "iuf"
+        or columns.equals(pd.RangeIndex(len(columns)))
+    ):
+        return []
+    return list(columns.tolist())
+
+
 def has_categories(frame: Any) -> bool:
     """Whether any column is of a type that a plain numeric array cannot hold."""
     if isinstance(frame, pd.DataFrame):

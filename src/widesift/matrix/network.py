@@ -5,14 +5,13 @@ from functools import lru_cache
 import numpy as np
 
 from widesift._compile import kernel
-from widesift._lanes import LANES, load, store
+from widesift._lanes import LANES, aligned, load, store
 from widesift._types import Array, Floats, Index
 from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.tiles import (
     CUTS,
     RUN,
-    aligned,
     copy_row,
     count_up_to,
     merge_runs,

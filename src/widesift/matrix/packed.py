@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from widesift._compile import kernel
-from widesift._lanes import LANES
+from widesift._lanes import LANES, aligned
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, DECODED_CELLS, MIN_BLOCK_WIDTH, Matrix, Selector, spans
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Groups, Strata, Summarise
-from widesift.matrix.tiles import FIELD, aligned, count_pairs
+from widesift.matrix.tiles import FIELD, count_pairs
 
 # Counting takes one pass of the bits for each group. Past this many, decoding is quicker.
 MOST_GROUPS = 256

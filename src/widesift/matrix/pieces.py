@@ -18,7 +18,7 @@ from widesift._memory import budget
 from widesift._progress import report
 from widesift._threads import parallel_stream
 from widesift._types import Array, Floats, Index, Mask
-from widesift.matrix.base import ALL, Matrix, Moments, Selector, T
+from widesift.matrix.base import ALL, Matrix, Moments, Selector, T, spans
 from widesift.matrix.dense import Dense
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse import Sparse
@@ -26,11 +26,13 @@ from widesift.matrix.strata import Strata, Summarise
 
 # Chosen columns come into memory if they take at most this share of the budget. Every fold has its own.
 GATHER_SHARE = 1 / 16
+# The fewest stored values from which one job computes a Gram block.
+GRAM_VALUES = 1 << 21
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a file block by block. `load(rows, columns)` gives an array, a sparse matrix or a `Matrix`."""
+    """How to read a file in blocks. `load(rows, columns)` gives an array, dense or sparse, or a `Matrix`."""
 
     row_edges: Sequence[int]
     column_edges: Sequence[int]
@@ -197,9 +199,9 @@ class Pieced(Matrix):
             weights, span = argument
             return block.times(Rows(weights), mean[span], B[span])
 
-        spans = self.blocks() if len(self.column_edges) > 2 else [ALL]
-        parts = [(i, span, own, place) for i, own, place in self._row_parts(rows) for span in spans]
-        jobs = [self._job([i], span, (own, span)) for i, span, own, _ in parts]
+        across = self._piece_spans()
+        parts = [(down, span, own, place) for down, own, place in self._row_parts(rows, 1) for span in across]
+        jobs = [self._job(down, span, (own, span)) for down, span, own, _ in parts]
         out = np.zeros((len(rows), B.shape[1]))
         for (*_, place), product in zip(parts, self.runner.run(task, jobs, B.shape[1] > 1), strict=True):
             out[place] += product
@@ -209,7 +211,11 @@ class Pieced(Matrix):
         def task(block: Matrix, argument: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
             return block.gram(Rows(argument[0]), mean, count, argument[1])
 
-        jobs = [self._job([i], ALL, (own, R[:, place])) for i, own, place in self._row_parts(rows)]
+        # Each job returns a Gram block, so it takes enough rows of pieces to be worth that.
+        together = 1 + int(GRAM_VALUES * len(self.pieces) // max(self.stored, 1))
+        jobs = [
+            self._job(down, ALL, (own, R[:, place])) for down, own, place in self._row_parts(rows, together)
+        ]
         gram, cross = np.zeros((count, self.shape[1])), np.zeros((count, len(R)))
         for G, C in self.runner.run(task, jobs, True):
             gram += G
@@ -217,12 +223,9 @@ class Pieced(Matrix):
         return gram, cross
 
     def first_infinity(self) -> tuple[int, int] | None:
-        tops, spans = (
-            np.cumsum([0, *self.heights]).tolist(),
-            self.blocks() if len(self.column_edges) > 2 else [slice(0, None)],
-        )
+        tops, across = np.cumsum([0, *self.heights]).tolist(), self._piece_spans()
         jobs = [
-            self._job([i], span, (tops[i], span.start)) for i in range(len(self.pieces)) for span in spans
+            self._job([i], span, (tops[i], span.start)) for i in range(len(self.pieces)) for span in across
         ]
 
         def task(block: Matrix, corner: tuple[int, int]) -> tuple[int, int] | None:
@@ -231,19 +234,24 @@ class Pieced(Matrix):
 
         return min(filter(None, self.runner.run(task, jobs, False)), default=None)
 
+    def _piece_spans(self) -> list[slice]:
+        """Spans of columns that, in one row of pieces, are no larger than a piece."""
+        return self.blocks() if len(self.column_edges) > 2 else [slice(0, None)]
+
     def _by_columns(self, task: Callable[[Matrix, slice], T]) -> list[T]:
         everything = range(len(self.pieces))
         return list(
             self.runner.run(task, [self._job(everything, span, span) for span in self.blocks()], False)
         )
 
-    def _row_parts(self, rows: Rows) -> Iterator[tuple[int, Floats, slice]]:
-        """For each row of pieces that has any weight: its weights, and where its rows are among `rows`."""
+    def _row_parts(self, rows: Rows, together: int) -> Iterator[tuple[range, Floats, slice]]:
+        """Rows of pieces, a few `together`: which they are, their weights, and their place among `rows`."""
         edges = np.cumsum([0, *self.heights])
-        places = rows.index.searchsorted(edges).tolist()
-        for i, (start, stop) in enumerate(pairwise(places)):
+        for span in spans(len(self.pieces), together):
+            top, bottom = edges[span.start], edges[span.stop]
+            start, stop = rows.index.searchsorted([top, bottom]).tolist()
             if start < stop:
-                yield i, rows.weights[edges[i] : edges[i + 1]], slice(start, stop)
+                yield range(span.start, span.stop), rows.weights[top:bottom], slice(start, stop)
 
     def _job(self, down: Sequence[int], span: slice, argument: Any) -> Job:
         """The block of the consecutive rows of pieces `down`, and the columns `span`."""
@@ -310,15 +318,13 @@ def spill(layout: Layout) -> Pieced:
     """
     grid, burden = layout.grid(), np.zeros(layout.column_edges[-1])
     with tempfile.TemporaryFile() as file:
-
-        def store(place: tuple[slice, slice]) -> Matrix:
-            return as_piece(layout.load(*place))
-
         places = [place for row in grid for place in row]
         report(0, len(places))
         written = []
-        for (_, across), piece in zip(places, parallel_stream(store, places), strict=True):
-            arrays = piece.arrays if isinstance(piece, Sparse) else (piece.values().T,)
+        for (_, across), piece in zip(
+            places, parallel_stream(lambda place: as_piece(layout.load(*place)), places), strict=True
+        ):
+            arrays: tuple[Array, ...] = piece.arrays if isinstance(piece, Sparse) else (piece.values().T,)
             burden[across] += np.diff(piece.starts) if isinstance(piece, Sparse) else piece.shape[0]
             written.append((piece.shape[0], [_append(file, array) for array in arrays]))
             report(len(written), len(places))
@@ -340,7 +346,7 @@ def _append(file: IO[bytes], array: Array) -> tuple[tuple[int, ...], Any, int]:
     try:
         file.write(bytes(64 - file.tell() % 64))
         offset = file.tell()
-        file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+        file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
         file.flush()
     except OSError as error:
         advice = f"{error.strerror} for a temporary copy of the data; set TMPDIR to a larger disk"

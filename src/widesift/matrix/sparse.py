@@ -134,27 +134,30 @@ class Sparse(Matrix):
         p = self.shape[1]
         if self.stored > DENSE_GRAM * self.shape[0] * p:
             return super().gram(rows, mean, count, R)
-        gram, cross, sums = (
-            np.zeros((count, p)),
-            np.zeros((p, len(R) + 1)),
-            np.vstack([R, rows.root]).T.copy(),
-        )
         columns, offset = self.shifted(rows, mean, np.ones(p), rows.root)
-        kernels.add_transposed_product(*columns.arrays, sums, cross)
-        columns.add_gram(gram)
+        cross = columns.transposed_times(np.vstack([R, rows.root]).T)
         totals = cross[:, -1]
-        gram -= np.outer(offset[p - count :], totals - rows.total * offset) + np.outer(
-            totals[p - count :], offset
+        left, right = (
+            np.column_stack([offset, totals]),
+            np.column_stack([totals - rows.total * offset, offset]),
         )
-        return gram, (cross[:, :-1] - np.outer(offset, R @ rows.root))[p - count :]
+        return columns.gram_less(count, left, right), (cross[:, :-1] - np.outer(offset, R @ rows.root))[
+            p - count :
+        ]
 
-    def add_gram(self, out: Floats) -> None:
-        """Add the last rows of XᵀX to `out`, which must be symmetric in its last columns."""
-        by_rows, old = self.to_scipy().tocsr(), self.shape[1] - len(out)
-        kernels.add_lower_gram(
-            by_rows.data, by_rows.indices.astype(np.int32), by_rows.indptr.astype(np.int64), out
-        )
-        out[:, old:] = np.tril(out[:, old:]) + np.tril(out[:, old:], -1).T
+    def transposed_times(self, R: Floats) -> Floats:
+        """XᵀR."""
+        out = np.zeros((self.shape[1], R.shape[1]), R.dtype)
+        kernels.add_transposed_product(self.data, self.indices, self.starts, np.ascontiguousarray(R), out)
+        return out
+
+    def gram_less(self, count: int, left: Floats, right: Floats) -> Floats:
+        """The last `count` rows of XᵀX - left @ right.T, which must be symmetric."""
+        rows, out = self.to_scipy().tocsr(), np.zeros((count, self.shape[1]))
+        columns, starts = rows.indices.astype(np.int32, copy=False), rows.indptr.astype(np.int64)
+        kernels.add_lower_gram(self.data, self.indices, self.starts, rows.data, columns, starts, out)
+        kernels.finish_gram(out, left, right)
+        return out
 
     def block_moments(self, rows: Rows) -> Floats:
         out = np.empty((3, self.shape[1]))
@@ -174,16 +177,13 @@ class Sparse(Matrix):
         spread[rows.selector] = R.T
 
         def visit(block: Any, span: slice) -> Any:
-            out, own = np.zeros((block.shape[1], len(R))), moments.take(span)
-            kernels.add_transposed_product(*block.arrays, spread, out)
+            out, own = block.transposed_times(spread), moments.take(span)
             odd = (~own.plain | np.isnan(out[:, 0])).nonzero()[0]
             if len(odd):
                 columns, _ = block.take(odd).shifted(
                     rows, own.mean[odd], np.ones(len(odd)), np.ones(len(rows))
                 )
-                mended = np.zeros((len(odd), len(R)))
-                kernels.add_transposed_product(*columns.arrays, np.ascontiguousarray(R.T), mended)
-                out[odd] = mended
+                out[odd] = columns.transposed_times(R.T)
             return collect(out.T, span)
 
         return self.scan(visit)

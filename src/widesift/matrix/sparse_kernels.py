@@ -7,6 +7,10 @@ import numpy as np
 from widesift._compile import inlined, kernel
 from widesift._lanes import LANES, load, store, total
 from widesift._types import Floats, Index
+from widesift.matrix.tiles import prefetch
+
+# How many entries ahead a row is asked for, so that it has arrived when it is needed.
+AHEAD = 6
 
 
 @inlined
@@ -80,16 +84,46 @@ def add_transposed_product(data: Floats, indices: Index, starts: Index, R: Float
 
 
 @kernel
-def add_lower_gram(data: Floats, columns: Index, starts: Index, out: Floats) -> None:
-    """Add the lower triangle of the last rows of XᵀX, for compressed *rows* with sorted columns."""
+def add_lower_gram(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    by_rows: Floats,
+    columns: Index,
+    row_starts: Index,
+    out: Floats,
+) -> None:
+    """Add the lower triangle of the last rows of XᵀX, from X compressed both by columns and by rows.
+
+    One row of `out` is finished before the next, so that it stays in the first cache.
+    """
     old = out.shape[1] - len(out)
-    for i in range(len(starts) - 1):
-        values, where = data[starts[i] : starts[i + 1]], columns[starts[i] : starts[i + 1]]
-        for a in range(len(values)):
-            if where[a] >= old:
-                target = out[where[a] - old]
-                for b in range(a + 1):
-                    target[np.uint32(where[b])] += values[a] * values[b]
+    ends = row_starts[:-1].copy()  # each row's entries up to the current column end here
+    for j in range(out.shape[1]):
+        for cell in range(starts[j], starts[j + 1]):
+            i, later = indices[cell], indices[min(cell + AHEAD, len(indices) - 1)]
+            ends[i] += 1
+            for other in range(row_starts[later], ends[later] + 8, 8):
+                prefetch((by_rows, other))
+                prefetch((columns, other))
+            if j >= old:
+                value, target = data[cell], out[j - old]
+                for other in range(np.uint64(row_starts[i]), np.uint64(ends[i])):
+                    target[np.uint32(columns[other])] += value * by_rows[other]
+
+
+@kernel
+def finish_gram(out: Floats, left: Floats, right: Floats) -> None:
+    """Subtract the last rows of `left @ right.T`, which is symmetric, and fill the upper triangle."""
+    count, old = len(out), out.shape[1] - len(out)
+    for a in range(count):
+        for k in range(left.shape[1]):
+            for j in range(old + a + 1):
+                out[a, j] -= left[old + a, k] * right[j, k]
+    for first in range(0, count, 32):  # in bands, to use whole cache lines on both sides
+        for b in range(first, count):
+            for a in range(first, min(first + 32, b)):
+                out[a, old + b] = out[b, old + a]
 
 
 @kernel

@@ -10,8 +10,17 @@ from scipy import sparse
 from widesift._types import Array, Index
 from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
-from widesift.matrix.frames import encode_frame, frame_names, is_frame, select_columns
+from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
 from widesift.matrix.sparse import Sparse
+
+# Keys of `Table.metadata` that hold a value for each feature, or for each sample. Genotypes count the first
+# allele, and a frame's column labels are kept here when they are not text, and so cannot be names.
+COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
+    "counted_allele",
+    "other_allele",
+    "column_labels",
+    "sample_names",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +42,23 @@ class Table:
     def __getitem__(self, key: Any) -> "Table":
         """`table[rows]` or `table[rows, features]`, by positions, masks or slices. Both axes are kept."""
         rows, features = key if isinstance(key, tuple) else (key, ...)
-        table = self
+        table, metadata = self, dict(self.metadata)
+
+        def narrow(keys: tuple[str, ...], index: Index) -> None:
+            for key in keys:
+                values = metadata.get(key)
+                if values:  # covariates come after the features that these describe
+                    metadata[key] = [values[i] if i < len(values) else "" for i in index.tolist()]
+
         if not _is_everything(features):
-            table = self.take(np.atleast_1d(np.arange(self.shape[1])[features]))
-        if _is_everything(rows):
-            return table
-        return replace(table, matrix=table.matrix.take_rows(np.atleast_1d(np.arange(len(self))[rows])))
+            index = np.atleast_1d(np.arange(self.shape[1])[features])
+            table = self.take(index)
+            narrow((COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS), index)
+        if not _is_everything(rows):
+            index = np.atleast_1d(np.arange(len(self))[rows])
+            table = replace(table, matrix=table.matrix.take_rows(index))
+            narrow((SAMPLE_NAMES,), index)
+        return replace(table, metadata=metadata)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -86,7 +106,10 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         values, levels = encode_frame(X)
         _check(values)
         table = Table(
-            Sparse.from_scipy(values) if sparse.issparse(values) else Dense(values), frame_names(X), levels
+            Sparse.from_scipy(values) if sparse.issparse(values) else Dense(values),
+            frame_names(X),
+            levels,
+            {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},
         )
     else:
         array = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)

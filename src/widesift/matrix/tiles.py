@@ -13,7 +13,7 @@ from numba import extending, types
 from numba.core import cgutils as _cgutils
 
 from widesift._compile import kernel
-from widesift._lanes import LANES
+from widesift._lanes import LANES, aligned
 from widesift._types import Array
 
 # numba's extension API has no type annotations.
@@ -200,14 +200,6 @@ def _transpose(source: Array, step: int, width: int, out: Array) -> None:
             for ahead in range(LANES):
                 prefetch((source, (j + LANES) * step + i * LANES + ahead * LANES))
             _transpose_square((source, j * step + i, step, out, i * to_step + j, to_step))
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
-    """An empty array that starts on a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return np.asarray(memory[start : start + size].view(dtype).reshape(shape))
 
 
 def first_cell(values: Array) -> Array:

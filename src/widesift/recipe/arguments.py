@@ -1,10 +1,11 @@
 """Checks of the arguments that several entry points share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Table
@@ -41,7 +42,7 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
 def find_features(name: str, wanted: Any, table: Table) -> Index:
     """Positions of features that are given as a mask, as positions or by name."""
     p = table.shape[1]
-    items = np.atleast_1d(np.asarray(wanted))
+    items = np.atleast_1d(np.asarray(sorted(wanted) if isinstance(wanted, Set) else wanted))
     if items.dtype.kind == "b" and items.shape == (p,):
         return items.nonzero()[0]
     if items.size == 0 or (
@@ -59,14 +60,17 @@ def find_features(name: str, wanted: Any, table: Table) -> Index:
     return np.array([position[item] for item in items.tolist()], dtype=np.intp)
 
 
-def read_penalty_weights(penalty_weights: Any, table: Table, covariates: Any = None) -> Floats:
-    """A weight for each feature, which is zero for the covariates."""
+def read_penalty_weights(penalty_weights: Any, table: Table) -> Floats:
     p = table.shape[1]
+    if (
+        isinstance(penalty_weights, pd.Series)
+        and table.names is not None
+        and penalty_weights.index.dtype.kind not in "iu"
+    ):
+        penalty_weights = penalty_weights.reindex(table.names)
     weights = np.ones(p) if penalty_weights is None else np.array(penalty_weights, dtype=np.float64)
     if weights.shape != (p,) or not (weights >= 0).all():
         raise ValueError(f"penalty_weights must be {p} numbers, one for each feature, none negative or NaN")
-    if covariates is not None:
-        weights[find_features("covariates", covariates, table)] = 0.0
     return weights
 
 
@@ -86,6 +90,8 @@ def read_priors(priors: Any, classes: Array) -> Floats | None:
     if priors is None:
         return None
     names = classes.tolist()
+    if isinstance(priors, pd.Series):
+        priors = priors.to_dict()
     if isinstance(priors, str):
         check_choice("priors", priors, ("uniform",))
         priors = np.ones(len(names))

@@ -34,7 +34,7 @@ class Labels:
             )
             subject = f"class {names} has" if len(rare) == 1 else f"classes {names} have"
             warnings.warn(
-                f"{subject} only one or two samples, too few to learn or assess reliably", stacklevel=3
+                f"{subject} only one or two samples, too few to learn or assess reliably", stacklevel=4
             )
 
 
@@ -79,6 +79,8 @@ def read_labels(y: Any, n_samples: int, sample_weight: Any = None) -> Labels:
         )
     if len(found) == len(rows) and rows.kept.max() <= 1:
         raise ValueError(f"every sample is its own class ({len(found)} of them); are these identifiers?")
+    if rows.total <= len(found) < len(rows):  # shares, such as weights that sum to one, and not counts
+        rows = Rows(rows.weights * (len(rows) / rows.total))
     codes = np.zeros(n_samples, dtype=np.intp)
     codes[rows.selector] = order.argsort()[positions]
     return Labels(np.asarray(found[order], dtype=values.dtype), codes, rows)

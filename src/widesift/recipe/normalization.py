@@ -27,6 +27,7 @@ class Normalizer:
 
     def libraries(self, table: Table) -> Floats:
         """Each sample's total. It depends on no other sample, so folds share it."""
+        self._refuse_categories(table, self.measured)
         ones = self.measured[:, None].astype(np.float64)
         return table.matrix.times(Rows.everything(len(table)), np.zeros(len(ones)), ones)[:, 0]
 
@@ -34,17 +35,25 @@ class Normalizer:
         """Normalise a table of all the features, or of only `features` given the `libraries`."""
         if self.method == "none":
             return table
+        which = self.measured if features is None else self.measured[features]
+        self._refuse_categories(table, which)
         factors = np.ones(len(table))
         if self.method == "library":
             libraries = self.libraries(table) if libraries is None else libraries
             factors = self.size / np.where(libraries > 0, libraries, np.inf)
-        which = self.measured if features is None else self.measured[features]
         return Table(table.matrix.logged(factors, which), table.names, table.levels)
 
+    def _refuse_categories(self, table: Table, measured: Mask) -> None:
+        for j in table.levels:
+            if measured[j]:
+                raise ValueError(
+                    f"{table.describe(j)} held numbers in training, but is now text or a category; convert it to numbers"
+                )
 
-def measured_features(table: Table, penalty_weights: Floats) -> Mask:
-    measured = penalty_weights > 0
-    measured[list(table.levels)] = False
+
+def measured_features(table: Table, covariates: Index | None) -> Mask:
+    measured = np.ones(table.shape[1], bool)
+    measured[[*table.levels, *(() if covariates is None else covariates)]] = False
     return measured
 
 

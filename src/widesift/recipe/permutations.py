@@ -31,7 +31,9 @@ def noise_alpha(problem: Problem, generator: np.random.Generator) -> float:
     peaks = []
     for span in spans(NOISE_SHUFFLES, max(1, SHUFFLE_CELLS // max(p, n * problem.q))):
         shuffled = np.array([problem.Y[:, generator.permutation(n)] for _ in range(span.start, span.stop)])
-        peaks.append((problem.design.gradient_norms(problem.project(shuffled)) / problem.weights).max(axis=1))
+        shuffled = problem.project(shuffled)  # that shortens them, where Y lost its length only once
+        shuffled *= np.sqrt(problem.total / np.maximum((shuffled**2).sum(axis=(1, 2)), 1e-300))[:, None, None]
+        peaks.append((problem.design.gradient_norms(shuffled) / problem.weights).max(axis=1))
     return float(np.sort(np.concatenate(peaks))[NOISE_RANK - 1]) / problem.n * (1 + TIE)
 
 

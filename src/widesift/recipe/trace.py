@@ -1,4 +1,4 @@
-"""The candidate models along one path, for either penalty. A sparse one can stop at a panel size and refit."""
+"""The candidate models along one path, for either penalty."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -46,7 +46,12 @@ class SparsePenalty:
 
     def trace(self, training: Training, ridge: float, final: bool) -> Trace:
         tolerances = (self.tol, FINAL_TOL) if final else (TUNING_TOL,)
-        return _SparseTrace(training, self, Path(training.problem, ridge, *tolerances))
+        problem = training.problem
+        if (
+            self.max_features is not None and ridge > 0
+        ):  # twins would enter together, and fill a panel with copies
+            problem = problem.without((problem.leader != np.arange(len(problem.leader))).nonzero()[0])
+        return _SparseTrace(training, self, Path(problem, ridge, *tolerances))
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,23 @@ class _SparseTrace:
                 for _ in range(BISECTIONS):
                     middle = (high + low) / 2
                     high, low = (middle, low) if self._try(middle) else (high, middle)
+                self._break_tie()
         return self._last
+
+    def _break_tie(self) -> None:
+        """If features that enter together overflow a panel that has room, go on without the weaker ones."""
+        room = self.panel.max_features - int(self.sizes(self._last)[0])  # type: ignore[operator]
+        if room > 0:
+            features, over = self.training.coding.features, self._overflow
+            strength = np.linalg.norm(over.coefs[0], axis=1)
+            ranked = features[
+                over.columns[np.argsort(-np.round(strength / strength.max(), 4), kind="stable")]
+            ]
+            inside = set(features[self._last.columns].tolist())
+            entrants = [feature for feature in dict.fromkeys(ranked.tolist()) if feature not in inside]
+            path = self.path
+            problem = path.problem.without(np.isin(features, entrants[room:]).nonzero()[0])
+            self.path, self.full = Path(problem, path.ridge, path.tol, path.aim), False
 
     def _try(self, alpha: float) -> bool:
         """Go on to `alpha` if the panel holds its solution."""
@@ -118,6 +139,8 @@ class _SparseTrace:
         fits = bool(self.sizes(solution)[0] <= self.panel.max_features)
         if fits:
             self.path, self._last = path, solution
+        else:
+            self._overflow = solution
         return fits
 
 

@@ -28,6 +28,7 @@ class Recipe:
     penalty_weights: Floats  # one per feature
     standardize: bool = True
     screen: int | str | None = None
+    covariates: Index | None = None  # features that are not normalised
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Preparation:
 
     def __init__(self, table: Table, classes: Index, folds: Sequence[Rows], recipe: Recipe) -> None:
         self.table, self.classes, self.folds, self.recipe = table, classes, folds, recipe
-        self.measured = measured_features(table, recipe.penalty_weights)
+        self.measured = measured_features(table, recipe.covariates)
         self._screens: dict[bool, list[Screen | None]] = {}
 
     def trainings(self, method: str = "none") -> list[Training]:

@@ -56,7 +56,7 @@ def certify(
     """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB."""
     design, shifts = problem.design, np.array([point.shift for point in points])
     coefs = np.array([point.B for point in points])
-    used = np.asarray(coefs.any(axis=0)).any(axis=1).nonzero()[0]
+    used = np.flatnonzero(np.asarray(coefs.any(axis=0)).any(axis=1))
     used = used[pool[used].argsort()]
     columns, coefs = pool[used], coefs.take(used, axis=1)
     at_hand = (

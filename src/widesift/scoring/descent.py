@@ -6,10 +6,11 @@ import numpy as np
 
 from widesift._blas import LOWER, PLAIN, fortran
 from widesift._compile import kernel
+from widesift._lanes import aligned
 from widesift._types import Floats
 from widesift.scoring.gap import working_gap
 from widesift.scoring.sweeps import Start
-from widesift.scoring.working_set import Sweeper, aligned
+from widesift.scoring.working_set import Sweeper
 
 # How many recent sweeps are combined. More saves few sweeps and makes each dearer.
 MEMORY = 10
@@ -42,7 +43,7 @@ class Descent:
         start = Start(B, gradient, shift * weights, shift * self.ridge, np.empty(len(B)))
         shape = sweeper.state_shape(B.shape[1])
         # The state is linear in the change, so the two are extrapolated together as one vector.
-        point = aligned(math.prod(shape) + B.size)
+        point = aligned((math.prod(shape) + B.size,), np.float32)
         point.fill(0)
         state, change = point[: -B.size].reshape(shape), point[-B.size :].reshape(B.shape)
         memory = max(MEMORY // 2, min(MEMORY, HISTORY_CELLS // point.size))

@@ -1,5 +1,6 @@
 """Equation (4) on one design: the response, the weights, and what follows from them."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -114,6 +115,13 @@ class Problem:
         """Vectors over the rows, less their part in the span of the unpenalised columns."""
         return vectors - (vectors @ self.basis.T) @ self.basis if len(self.basis) else vectors
 
+    def without(self, columns: Index) -> "Problem":
+        """The same problem with these columns held at zero."""
+        other = copy.copy(self)
+        other.weights = self.weights.copy()
+        other.weights[columns] = np.inf
+        return other
+
     def twins(self) -> dict[int, Index]:
         """For each column that stands for others, those others."""
         others = (self.leader != np.arange(len(self.leader))).nonzero()[0]
@@ -122,7 +130,7 @@ class Problem:
         return dict(zip(leaders.tolist(), np.split(others, starts)[1:], strict=True))
 
     def pool(self, columns: Index, known: Pool | None = None, held: Index | None = None) -> Pool:
-        """The problem on `columns`. What the pool `known` has of them, as its columns `held`, is not read again."""
+        """The problem on `columns`. Those that the pool `known` has, `held`, are not read again."""
         design, n_rows, size = self.design, self.design.shape[0], len(columns)
         if n_rows * size > SMALL_SET:
             sparse = design.sparse_columns(columns)
@@ -153,7 +161,7 @@ class Problem:
         )
 
     def fitted(self, columns: Index, coefs: Floats, values: Floats | None = None) -> Floats:
-        """XB for a stack of B, as (alphas, q, rows), from X or the columns' `values`. Nothing is projected."""
+        """XB for a stack of B, as (alphas, q, rows), from X or the columns' `values`, unprojected."""
         count, size, q = coefs.shape
         stacked = coefs.transpose(1, 0, 2).reshape(size, count * q)
         product = self.design.times(columns, stacked) if values is None else stacked.T @ values

@@ -18,6 +18,8 @@ from widesift.scoring.problem import Problem, Solutions
 SMOOTH_RIDGE = 1e-4
 # A⁻¹Xᵀ is formed for this many cells at a time.
 CHUNK_CELLS = 1 << 22
+# A closed form misses this gap only when α is lost in the rounding of XᵀX.
+LARGEST_GAP = 1e-6
 
 
 def smoothness_penalty(p: int) -> Any:
@@ -77,5 +79,9 @@ class SmoothPath:
         for i, alpha in enumerate(alphas):  # the gap at the dual point R, as for the sparse penalty
             slope = design.cross(problem.Y - fitted[i]).T / problem.n - 2 * alpha * (self.A @ coefs[i])
             gaps[i] = np.vdot(slope, self.divide(slope)) / (2 * alpha * problem.q)
+        if not (gaps <= LARGEST_GAP).all():
+            raise ValueError(
+                f"alpha={alphas[gaps.argmax()]:.3g} is too small to solve for in float64; use a larger one"
+            )
         varying = design.gain.nonzero()[0]
         return problem.solutions(alphas, varying, coefs[:, varying], gaps, fitted)

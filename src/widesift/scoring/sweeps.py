@@ -49,9 +49,9 @@ def _relax(
     Z: Floats,
     keep: Floats,
 ) -> None:
-    """Update `count` rows of B at once. Z holds the change in their gradients on entry, and their moves on exit.
+    """Update `count` rows of B. Z holds the change in their gradients on entry, and their moves on exit.
 
-    The three loops are kept apart so that no row waits for the square root of the one before.
+    The loops are kept apart so that no row waits for the square root of the one before.
     """
     B, gradient, thresholds, damping, sizes = start
     q, width = B.shape[1], Z.shape[1]

@@ -10,9 +10,10 @@ import numpy as np
 
 from widesift._blas import multiply_rows, subtract_product
 from widesift._compile import kernel
+from widesift._lanes import aligned
 from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
-from widesift.matrix.sparse_kernels import add_product, add_transposed_product
+from widesift.matrix.sparse_kernels import add_product
 from widesift.scoring.gap import inner
 from widesift.scoring.sweeps import (
     PANEL,
@@ -28,13 +29,6 @@ from widesift.scoring.sweeps import (
 FLOP = 0.025  # a multiply-add in a float64 matrix product
 COLUMN = 22.0  # relaxing one row of B
 STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
-
-
-def aligned(size: int) -> Floats:
-    """Room for float32 values that starts on a cache line. A load across two lines costs double."""
-    buffer = np.empty(size + 16, np.float32)
-    skip = -buffer.__array_interface__["data"][0] % 64 // 4
-    return buffer[skip : skip + size]
 
 
 class Sweeper(ABC):
@@ -100,7 +94,7 @@ class DensePool(Pool):
         return single
 
     def sweeper(self, working: Index) -> Sweeper:
-        X = aligned(len(working) * self._single.shape[1]).reshape(len(working), -1)
+        X = aligned((len(working), self._single.shape[1]), np.float32)
         return PanelSweeper(self._single.take(working, axis=0, out=X, mode="clip"), is_gram=False)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
@@ -157,8 +151,7 @@ class SparsePool(Pool):
 
     def __init__(self, S: Sparse, basis: Floats, Y: Floats) -> None:
         self.S, self.basis, self.Y = S, basis, Y
-        self.loadings = np.zeros((S.shape[1], len(basis)))
-        add_transposed_product(*S.arrays, np.ascontiguousarray(basis.T), self.loadings)
+        self.loadings = S.transposed_times(basis.T)
         self.curvatures = np.add.reduceat(S.data**2, S.starts[:-1]) - (self.loadings**2).sum(axis=1)
         self.single = Sparse(S.data.astype(np.float32), S.indices, S.starts, S.shape[0])
 
@@ -166,9 +159,7 @@ class SparsePool(Pool):
         R = np.dot(self.basis.T, self.loadings.T @ B)
         R += self.Y.T
         add_product(*self.S.arrays, -B, R)
-        gradient = np.zeros_like(B)
-        add_transposed_product(*self.S.arrays, R, gradient)
-        return gradient, float(np.vdot(R, R))
+        return self.S.transposed_times(R), float(np.vdot(R, R))
 
     def sweeper(self, working: Index) -> Sweeper:
         loadings = self.loadings[working].astype(np.float32)
@@ -176,10 +167,7 @@ class SparsePool(Pool):
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         S, loadings = self.S.take(working), self.loadings[working]
-        G, C = -loadings @ loadings.T, np.zeros((len(working), len(self.Y)))
-        S.add_gram(G)
-        add_transposed_product(*S.arrays, np.ascontiguousarray(self.Y.T), C)
-        return G, C
+        return S.gram_less(len(working), loadings, loadings), S.transposed_times(self.Y.T)
 
     def samples(self, working: Index) -> tuple[Floats, Floats]:
         return np.ascontiguousarray(
@@ -204,6 +192,5 @@ class SparseSweeper(Sweeper):
         sweep_sparse(*self.S.arrays, self.loadings, self.curvatures, start, change, state, move)
 
     def gradient(self, state: Floats, q: int) -> Floats:
-        gradient = self.loadings @ state[self.S.shape[0] :]
-        add_transposed_product(*self.S.arrays, state, gradient)
+        gradient = self.loadings @ state[self.S.shape[0] :] + self.S.transposed_times(state)
         return np.asarray(gradient[:, :q])

@@ -25,7 +25,7 @@ PROGRESS = 0.002
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class Validation:
     """The held-out samples of all the folds, one fold after another."""
 
     folds: Sequence[Rows]
@@ -74,7 +74,12 @@ class Lane:
     solutions: list[Solutions]  # each fold's, of the best candidate
 
     def __init__(
-        self, trainings: Sequence[Training], held: HeldOut, penalty: Penalty, ridge: float, fractions: Floats
+        self,
+        trainings: Sequence[Training],
+        held: Validation,
+        penalty: Penalty,
+        ridge: float,
+        fractions: Floats,
     ) -> None:
         self.trainings, self.penalty, self.ridge, self.fractions = trainings, penalty, ridge, fractions
         self.final, *self.traces = parallel_map(
@@ -88,7 +93,7 @@ class Lane:
     def ahead(self) -> Floats:
         return self.fractions[len(self.candidates) : len(self.candidates) + STRIDE]
 
-    def advance(self, fold: int, held: HeldOut) -> tuple[Solutions, Index, Floats]:
+    def advance(self, fold: int, held: Validation) -> tuple[Solutions, Index, Floats]:
         """One fold's next solutions, their sizes, and their scores on its held-out rows."""
         trace = self.traces[fold]
         problem = trace.training.problem
@@ -102,7 +107,7 @@ class Lane:
             scores + intercepts(rules.centroids, rules.log_priors)[:, None],
         )
 
-    def record(self, results: Sequence[Any], held: HeldOut, charge: float) -> None:
+    def record(self, results: Sequence[Any], held: Validation, charge: float) -> None:
         solutions, sizes, scores = zip(*results, strict=True)
         n_features, whole = np.mean(sizes, axis=0), self.trainings[0]
         empty = ~np.any([part.selected.any(axis=1) for part in solutions], axis=0)
@@ -130,7 +135,7 @@ class Lane:
         return hopeless or turned or len(self.ahead) == 0 or all(trace.full for trace in self.traces)
 
 
-def explore(lanes: Sequence[Lane], held: HeldOut, charge: float, beat: float = np.inf) -> None:
+def explore(lanes: Sequence[Lane], held: Validation, charge: float, beat: float = np.inf) -> None:
     """Follow the lanes side by side until each has ended.
 
     The criterion is error + Brier score + `charge` × log(1 + features), and `beat` is its best value so far.

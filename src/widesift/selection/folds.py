@@ -72,7 +72,7 @@ def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Genera
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
     if not folds:
         raise ValueError(
-            f"{len(rows)} samples are too few to cross-validate: no split has samples on both sides"
+            f"too few samples to cross-validate ({len(rows)}): no split has samples on both sides"
         )
     if codes is not None and any(np.isin(codes[f.test.index], codes[f.train.index]).any() for f in folds):
         raise ValueError(

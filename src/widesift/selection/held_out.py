@@ -50,6 +50,10 @@ def predict_foreign(estimator: Any, X: Any, labels: Labels, groups: Index | None
     train, test = np.repeat(fold.train.index, fold.train.kept.astype(np.intp)), fold.test.index
     # Most classifiers refuse a single class, which is all that is left when a lone sample is held out.
     trivial = len(np.unique(labels.codes[train])) == 1
+    if not hasattr(estimator, "predict"):
+        raise ValueError(
+            f"{type(estimator).__name__} does not predict; give a classifier, or a pipeline that ends in one"
+        )
     model = DummyClassifier() if trivial else clone(estimator)
     unseeded = [k for k, v in model.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
     model.set_params(**dict.fromkeys(unseeded, 0))

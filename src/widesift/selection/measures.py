@@ -29,7 +29,7 @@ class Measures:
     baseline_error: float  # of always naming the largest class
     balanced_baseline_error: float  # the balanced error of any rule that ignores the data
     log_loss: float
-    auc: float  # the mean over classes, each against the rest
+    auc: float  # the mean over classes of two or more, each against the rest
     sensitivity: Floats
     specificity: Floats
     precision: Floats
@@ -190,9 +190,10 @@ def _mean_auc(probabilities: Floats, truth: Index, repeat: Index) -> float:
     areas = []
     for number in np.unique(repeat):
         rows = (repeat == number).nonzero()[0]
-        found = np.unique(truth[rows])
+        found, sizes = np.unique(truth[rows], return_counts=True)
         if len(found) > 1:
-            known = found[found < probabilities.shape[1]]
+            # A class of one is absent from its own fold's training, so its area says nothing of the model.
+            known = found[(found < probabilities.shape[1]) & (sizes > 1)]
             areas += [_auc(probabilities[rows, k], truth[rows] == k) for k in known]
     return float(np.mean(areas)) if areas else float("nan")
 

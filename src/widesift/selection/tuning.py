@@ -15,7 +15,7 @@ from widesift.recipe.normalization import METHODS, applicable_methods
 from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.problem import Problem, Solutions
-from widesift.selection.candidates import Candidate, HeldOut, Lane, Samples, explore
+from widesift.selection.candidates import Candidate, Lane, Samples, Validation, explore
 from widesift.selection.folds import Fold
 from widesift.selection.restacking import restack
 
@@ -30,6 +30,8 @@ NEAR_TIE = 0.02
 USUAL_SHARE = 0.975
 # More held-out samples than this would not change the choice.
 MOST_HELD_OUT = 60_000
+# With over twice this many samples, a random set of this many chooses the normalisation.
+TRIAL_SAMPLES = 25_000
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,22 @@ class Fit:
     best_index: int = 0
 
 
-def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, search: Search) -> Fit:
+def tune(
+    table: Table,
+    labels: Labels,
+    folds: Sequence[Fold],
+    recipe: Recipe,
+    search: Search,
+    methods: tuple[str, ...] = (),
+) -> Fit:
+    """`methods` are the normalisations to try, if it is already known which apply."""
     preparation = Preparation(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
     held = _held_out(labels, folds, search)
     flat, noise = SIZE_CHARGES[search.select]
     charge = flat + noise / np.sqrt(labels.rows.total)
-    methods = applicable_methods(search.normalize, table, labels.rows, preparation.measured)
+    methods = methods or applicable_methods(search.normalize, table, labels.rows, preparation.measured)
+    if len(methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
+        methods = (_trial_method(table, labels, folds, recipe, search, methods),)
     candidates: list[Candidate] = []
 
     def lane(prepared: list[Training], ridge: float) -> Lane:
@@ -96,6 +108,24 @@ def tune(table: Table, labels: Labels, folds: Sequence[Fold], recipe: Recipe, se
     return Fit(model, prepared[0].screen, _results(candidates, held), candidates.index(best))
 
 
+def _trial_method(
+    table: Table,
+    labels: Labels,
+    folds: Sequence[Fold],
+    recipe: Recipe,
+    search: Search,
+    methods: tuple[str, ...],
+) -> str:
+    index = np.sort(np.random.default_rng(0).choice(labels.rows.index, TRIAL_SAMPLES, replace=False))
+    some = [Fold(Rows(fold.train.weights[index]), Rows(fold.test.weights[index])) for fold in folds]
+    some = [fold for fold in some if len(fold.train) and len(fold.test)]
+    if not some:
+        return methods[0]
+    trial = Labels(labels.classes, labels.codes[index], Rows(labels.rows.weights[index]))
+    brief = replace(search, ridges=search.ridges[:1])
+    return tune(table[index], trial, some, recipe, brief, methods).model.normalizer.method
+
+
 def fit_once(
     table: Table,
     labels: Labels,
@@ -114,7 +144,7 @@ def fit_once(
     return Fit(build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS))
 
 
-def _results(candidates: Sequence[Candidate], held: HeldOut) -> dict[str, Array]:
+def _results(candidates: Sequence[Candidate], held: Validation) -> dict[str, Array]:
     results = {name: np.array([vars(each)[name] for each in candidates]) for name in vars(candidates[0])}
     repeats = np.concatenate([rows.kept for rows in held.folds])
     effective_size = held.weights.sum() ** 2 / (held.weights**2 / repeats).sum()
@@ -122,7 +152,7 @@ def _results(candidates: Sequence[Candidate], held: HeldOut) -> dict[str, Array]
     return results
 
 
-def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
+def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> Validation:
     tests = [fold.test for fold in folds]
     counts = sum(np.bincount(labels.codes[rows.index], minlength=len(labels.classes)) for rows in tests)
     if np.sum(counts) > MOST_HELD_OUT:  # thin the large classes, and weigh up what is left of them
@@ -134,10 +164,10 @@ def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> HeldOut:
     if search.loss_shares is not None:
         adjusted = weights * search.loss_shares[truth] / np.bincount(truth, weights)[truth]
         weights = adjusted * (weights.sum() / adjusted.sum())
-    return HeldOut(tests, truth, weights, len(labels.classes), search.priors)
+    return Validation(tests, truth, weights, len(labels.classes), search.priors)
 
 
-def _calibrate(model: Model, solution: Solutions, lane: Lane, held: HeldOut, search: Search) -> Model:
+def _calibrate(model: Model, solution: Solutions, lane: Lane, held: Validation, search: Search) -> Model:
     """Learn from the best candidate's held-out samples how far is far, and perhaps a better last step."""
     prepared, best = lane.trainings, lane.best
 
@@ -162,6 +192,8 @@ def _calibrate(model: Model, solution: Solutions, lane: Lane, held: HeldOut, sea
 
     # The losses weigh the classes, and the logistic model takes those weights for its priors.
     if search.priors is not None and not np.array_equal(search.priors, search.loss_shares):  # type: ignore[arg-type]
+        return model
+    if np.setdiff1d(prepared[0].problem.present, held.truth).size:  # it could never name such a class
         return model
     owners = np.repeat(np.arange(len(held.folds)), [len(rows) for rows in held.folds])
     stack = restack(indicators, held.truth, held.weights, owners)
