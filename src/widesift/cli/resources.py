@@ -28,9 +28,7 @@ def _cluster(address: str) -> Iterator[None]:
             "--scheduler needs Dask; install it with: python -m pip install 'dask[array,distributed]'"
         ) from None
     # Each failure gets one line from here, in place of Dask's tracebacks.
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    logging.disable(logging.CRITICAL)
     try:
         with _connect(distributed, address) as client:
             if not client.nthreads():
@@ -46,7 +44,7 @@ def _cluster(address: str) -> Iterator[None]:
             f"lost the Dask scheduler at {address}; start it and run the command again"
         ) from None
     finally:
-        logger.setLevel(level)
+        logging.disable(logging.NOTSET)
 
 
 def _connect(distributed: Any, address: str) -> Any:
