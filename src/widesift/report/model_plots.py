@@ -13,7 +13,7 @@ from widesift.estimators.inputs import feature_names
 from widesift.matrix import Rows, as_table
 from widesift.recipe.arguments import read_penalty_weights
 from widesift.recipe.path import scoring_path
-from widesift.report.columns import coded_table, column_names
+from widesift.report.columns import coded_table, column_names, covariate_features
 from widesift.report.display import (
     ACCENT,
     BLUE,
@@ -116,7 +116,8 @@ class PathDisplay(Display):
         model, table = estimator.model_, as_table(X)
         screen = getattr(estimator, "screen_", None)
         kept = np.arange(table.shape[1]) if screen is None else screen.kept
-        penalties = read_penalty_weights(estimator.penalty_weights, table, estimator.covariates)
+        penalties = read_penalty_weights(estimator.penalty_weights, table)
+        penalties[covariate_features(estimator)] = 0.0
         with threads(estimator.n_jobs):
             coding, coded = coded_table(model, table, kept)
             settings: dict[str, Any] = {
