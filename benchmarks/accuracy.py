@@ -60,7 +60,7 @@ def _measure(method: str, split: real_sets.Split) -> dict[str, float]:
     else:
         times: list[float] = []
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            while len(times) < 2 and sum(times) < 2:  # a short first fit may have loaded kernels
+            while len(times) < 2 and sum(times) < 1:  # a short first fit may have loaded kernels
                 start = time.perf_counter()
                 model = ws.SparseLDACV(split.inner_splits, select=method, n_jobs=1).fit(split.X, split.y)
                 times.append(time.perf_counter() - start)

@@ -30,6 +30,7 @@ from widesift.io.sheets import CLS_COLUMN, read_sheet
 from widesift.io.source import PathLike, Source, load
 from widesift.io.symbols import find_symbols
 from widesift.io.training import Wishes, training_features
+from widesift.matrix import Table
 
 # The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
 _NOT_SAMPLES = "annotation_columns"
@@ -180,7 +181,7 @@ def read(
         names, symbols, left_out, metadata = pairing.names, None, {}, {}
     coded = samples.labels
     return Dataset(
-        X=X,
+        X=replace(X, metadata=metadata) if isinstance(X, Table) else X,
         y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],
         feature_names=names,
         sample_names=samples.names,

@@ -12,6 +12,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from widesift._progress import report
 from widesift._threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.dense_tables import dense_tables
@@ -26,6 +27,8 @@ ALL = slice(None)
 BLOCK_CELLS = 1 << 17
 # The screen's blocks: the most cells that are decoded, or else only read, and the most counts for each level.
 DECODED_CELLS, READ_CELLS, LEVEL_COUNTS = 1 << 19, 1 << 24, 1 << 15
+# A pass over this many values takes long enough to report its progress.
+LONG_PASS = 1 << 29
 # Narrower blocks waste most of each cache line of a C-ordered array.
 MIN_BLOCK_WIDTH = 32
 # Within this many standard deviations of zero, centring can be left to the other factor of a product at a
@@ -99,7 +102,17 @@ class Matrix(ABC):
         blocks = self.blocks()
         if len(blocks) == 1:
             return [visit(self, blocks[0])]
-        return parallel_map(lambda span: visit(self.take(span), span), blocks)
+        return self._pass(lambda span: visit(self.take(span), span), blocks)
+
+    def _pass(self, visit: Callable[[slice], T], blocks: Sequence[slice]) -> list[T]:
+        if self.stored < LONG_PASS:
+            return parallel_map(visit, blocks)
+        results = []
+        report(0, len(blocks))
+        for result in parallel_stream(visit, blocks, max(8, len(blocks) // 100)):
+            results.append(result)
+            report(len(results), len(blocks))
+        return results
 
     def moments(self, folds: Sequence[Rows]) -> list[Moments]:
         """The moments of each fold, from one pass."""
@@ -131,7 +144,7 @@ class Matrix(ABC):
         def visit(span: slice) -> Floats:
             return self.take(span).block_tables(strata, n_slices[span], summarise)
 
-        return np.concatenate(parallel_map(visit, self.table_blocks(strata)), axis=-1)
+        return np.concatenate(self._pass(visit, self.table_blocks(strata)), axis=-1)
 
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         width = min(cells // self.shape[0], LEVEL_COUNTS // (len(strata.folds) * strata.n_classes))

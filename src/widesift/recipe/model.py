@@ -58,7 +58,7 @@ class Model:
         finite = all(
             np.isfinite(array).all() for array in (self.mean, self.scalings, self.slopes, self.priors)
         )
-        finite = finite and (self.offsets < np.inf).all() and self.sharpness > 0
+        finite = finite and bool((self.offsets < np.inf).all()) and self.sharpness > 0
         if not finite or not ((self.coding.features >= 0) & (self.coding.features < n_features)).all():
             raise ValueError("its arrays have impossible values")
 

@@ -47,7 +47,7 @@ class Normalizer:
         for j in table.levels:
             if measured[j]:
                 raise ValueError(
-                    f"{table.describe(j)} held numbers in training, but is now text or a category; convert it to numbers"
+                    f"{table.describe(j)} held numbers in training, but is now text or a category"
                 )
 
 
