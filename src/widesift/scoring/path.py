@@ -10,7 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from widesift._threads import parallel_map
 from widesift._types import Floats
+from widesift.matrix.base import spans
 from widesift.scoring.certificate import FEW_POINTS, Anchor, Certificate, certify
 from widesift.scoring.least_squares import least_squares
 from widesift.scoring.problem import Problem, Solutions
@@ -22,6 +24,9 @@ LONGEST_STEP = 0.5
 # One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, or
 # for two classes, where passes are most of the work. Further still, the pool misses too many columns.
 BATCH_REACH, LONG_REACH = 0.7, 0.55
+# Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. The second
+# starts from further away, and is solved the same way on one thread, so that the result is the same.
+HEAVY_SWEEP = 100_000
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
 # The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
@@ -52,7 +57,10 @@ class Path:
         self.problem, self.ridge, self.tol = problem, float(ridge), tol
         self.unit = problem.n * problem.q / 2  # n times the objective at B = 0
         self.aim = min(tol, aim)
-        self.walker = Walker(problem.total, problem.design.shape[0], self.ridge, self.aim * self.unit)
+        self.limit = self.aim * self.unit
+        self.walkers = [
+            Walker(problem.total, problem.design.shape[0], self.ridge, self.limit) for _ in range(2)
+        ]
         p = len(problem.weights)
         # Without ridge a twin is kept out; with ridge the twins share a coefficient.
         self.price = np.where((problem.leader == np.arange(p)) | (ridge > 0), problem.weights, np.inf)
@@ -127,14 +135,17 @@ class Path:
     def _solve_batch(self, shifts: list[float]) -> Certificate:
         self.points = self.points.copy()  # a shallow copy of the path must stay where it was
         self._choose_pool(self._forecast(shifts[-1]))
-        for shift in shifts:
-            self.points.append(self._step(self.points[-2], self.points[-1], shift))
+        assert self.pool is not None
+        active = int(np.count_nonzero(self.points[-1].B[:, 0]))
+        heavy = len(shifts) > FEW_POINTS and self.pool.costs(max(active, 1), self.problem.q)[0] > HEAVY_SWEEP
+        for span in spans(len(shifts), len(self.walkers) if heavy else 1):
+            self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in shifts[span]])
         while True:
             points = self.points[2:]
             certificate = certify(
                 self.problem, self.columns, self.pool, points, self.anchors[-1], self.ridge, self._trusted()
             )
-            failed = (~(certificate.gaps <= self.walker.limit)).nonzero()[0]
+            failed = (~(certificate.gaps <= self.limit)).nonzero()[0]
             urgency = np.zeros(len(self.price))
             if len(failed):
                 pulls = (certificate.pulls[failed] / np.array(shifts)[failed, None]).max(axis=0)
@@ -148,12 +159,20 @@ class Path:
             ]
             urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
             self._choose_pool(urgency)
-            for i in (failed + 2).tolist():
-                self.points[i] = self._step(self.points[i], self.points[i], self.points[i].shift)
+            for span in spans(len(failed), len(self.walkers) if heavy else 1):
+                again = [self.points[i + 2] for i in failed[span]]
+                for i, point in zip(
+                    failed[span], self._steps([(old, old, old.shift) for old in again]), strict=True
+                ):
+                    self.points[i + 2] = point
 
-    def _step(self, before: Point, last: Point, shift: float) -> Point:
-        assert self.pool is not None
-        return self.walker.step(self.pool, self.weights, before, last, shift)
+    def _steps(self, jobs: list[tuple[Point, Point, float]]) -> list[Point]:
+        """For each (point before last, last point, nα), the solution. Each job has a walker of its own."""
+        pool, weights = self.pool, self.weights
+        assert pool is not None
+        if len(jobs) == 1:
+            return [self.walkers[0].step(pool, weights, *jobs[0])]
+        return parallel_map(lambda k: self.walkers[k].step(pool, weights, *jobs[k]), range(len(jobs)))
 
     def _forecast(self, shift: float) -> Floats:
         """How near each column will be to entering at nα = `shift`; infinite if it is in use."""
@@ -195,6 +214,5 @@ class Path:
         reach = sizes @ lengths + np.sqrt(self.problem.total)
         rounding = 1e-15 * reach * (lengths / self.weights).max()
         return bool(
-            rounding * (sizes @ self.weights) + (rounding / last.shift) ** 2 * last.rss
-            < 1e-4 * self.walker.limit
+            rounding * (sizes @ self.weights) + (rounding / last.shift) ** 2 * last.rss < 1e-4 * self.limit
         )
