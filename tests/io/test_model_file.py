@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.model_selection import KFold
 
 import widesift as ws
 from problems import mixed_frame, planted
+from widesift.io import model_file
 
 
 def with_gaps():
@@ -111,4 +113,48 @@ def test_file_from_a_newer_version_is_refused(tmp_path):
     header["version"] += 1
     np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     with pytest.raises(ValueError, match="upgrade"):
+        ws.load(path)
+
+
+MODELS = Path(__file__).parent / "models"
+
+
+@pytest.mark.parametrize("version", range(1, model_file.VERSION + 1))
+def test_every_format_version_opens(version):
+    """The files are never regenerated: each stands for the models that users saved in that format."""
+    model = ws.load(MODELS / f"version_{version}.npz")
+    expected = json.loads((MODELS / f"version_{version}.json").read_text())
+    X = pd.DataFrame(expected["X"])
+    assert model.predict(X).tolist() == expected["labels"]
+    assert_allclose(model.predict_proba(X), expected["probabilities"], rtol=1e-9)
+    assert_allclose(model.novelty(X), expected["novelty"], rtol=1e-9)
+    assert model.selected_["feature"].tolist() == expected["selected"]
+    assert model.cv_results_["alpha"][model.best_index_] == model.alpha_
+    assert (model.normalize_, len(model.screen_.kept), model.metadata_) == ("log", 4, {"layer": "raw"})
+    with pytest.raises(ValueError, match="another scale"):
+        model.check_scale(X.assign(dose=X["dose"] * 1e6))
+
+
+def rewrite(path, **changes):
+    with np.load(path) as file:
+        arrays = dict(file)
+    header = json.loads(arrays["header"].tobytes()) | changes
+    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+
+
+DAMAGE = {
+    "upgrade widesift": lambda path: rewrite(path, version=model_file.VERSION + 1),
+    "damaged": lambda path: path.write_bytes(path.read_bytes()[:-100]),
+    "damaged or is not": lambda path: rewrite(path, estimator="os.system"),
+    "not a widesift model": lambda path: path.write_text("sample,label"),
+    "though it is a zip": lambda path: np.savez(path, X=np.eye(2)),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_a_bad_file_says_what_is_wrong(message, tmp_path):
+    path = tmp_path / "model.npz"
+    path.write_bytes((MODELS / "version_1.npz").read_bytes())
+    DAMAGE[message](path)
+    with pytest.raises(ValueError, match=message):
         ws.load(path)
