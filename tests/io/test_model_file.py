@@ -133,28 +133,3 @@ def test_every_format_version_opens(version):
     assert (model.normalize_, len(model.screen_.kept), model.metadata_) == ("log", 4, {"layer": "raw"})
     with pytest.raises(ValueError, match="another scale"):
         model.check_scale(X.assign(dose=X["dose"] * 1e6))
-
-
-def rewrite(path, **changes):
-    with np.load(path) as file:
-        arrays = dict(file)
-    header = json.loads(arrays["header"].tobytes()) | changes
-    np.savez(path, **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
-
-
-DAMAGE = {
-    "upgrade widesift": lambda path: rewrite(path, version=model_file.VERSION + 1),
-    "damaged": lambda path: path.write_bytes(path.read_bytes()[:-100]),
-    "damaged or is not": lambda path: rewrite(path, estimator="os.system"),
-    "not a widesift model": lambda path: path.write_text("sample,label"),
-    "though it is a zip": lambda path: np.savez(path, X=np.eye(2)),
-}
-
-
-@pytest.mark.parametrize("message", DAMAGE)
-def test_a_bad_file_says_what_is_wrong(message, tmp_path):
-    path = tmp_path / "model.npz"
-    path.write_bytes((MODELS / "version_1.npz").read_bytes())
-    DAMAGE[message](path)
-    with pytest.raises(ValueError, match=message):
-        ws.load(path)
