@@ -12,7 +12,7 @@ from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
-from widesift.matrix.sparse_tables import presorted, sparse_tables
+from widesift.matrix.sparse_tables import presorted, sparse_tables, thin_tables
 from widesift.matrix.strata import Strata, Summarise
 
 # A block holds about this many stored values, and at most this many columns.
@@ -20,6 +20,8 @@ BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
 
 # Above this density, dense matrix products give a Gram matrix faster.
 DENSE_GRAM = 0.15
+# A column of this many stored values is long.
+LONG_COLUMN = 1_000
 
 
 class Sparse(Matrix):
@@ -192,5 +194,18 @@ class Sparse(Matrix):
         return self.blocks()
 
     def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
-        arrays = presorted(*self.arrays, self.shape[0], n_slices)
-        return np.array([summarise(sparse_tables(*arrays, r, strata, n_slices)) for r in strata.folds])
+        def by_fold(part: Sparse, n_slices: Index) -> Floats:
+            arrays = presorted(*part.arrays, self.shape[0], n_slices)
+            return np.array([summarise(sparse_tables(*arrays, r, strata, n_slices)) for r in strata.folds])
+
+        # Sorting out the thin columns pays when several folds, or long columns, share the saving.
+        worthwhile = len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1]
+        found = thin_tables(*self.arrays, strata, n_slices) if worthwhile else None
+        if found is None or not found[0].any():
+            return by_fold(self, n_slices)
+        thin, others = np.array([summarise(fold) for fold in found[1]]), (~found[0]).nonzero()[0]
+        out = np.empty((*thin.shape[:-1], self.shape[1]))
+        out[..., found[0]] = thin
+        if len(others):
+            out[..., others] = by_fold(self.take(others), n_slices[others])
+        return out

@@ -3,7 +3,7 @@
 import numpy as np
 
 from widesift._compile import inlined, kernel, subroutine
-from widesift._types import Floats, Index
+from widesift._types import Floats, Index, Mask
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Strata
@@ -12,6 +12,8 @@ from widesift.matrix.strata import Strata
 SMALL = 256
 # Up to this many values, an insertion sort is the quickest.
 SHORT = 24
+# The most slices for which `thin_tables` looks for that many distinct values.
+MOST_THIN_SLICES = 16
 
 
 def presorted(
@@ -43,6 +45,59 @@ def sparse_tables(
     totals = np.bincount(strata.classes, rows.weights)
     _count(*column, strata.classes, totals, cuts, n_levels, has_zeros, tables)
     return tables
+
+
+def thin_tables(
+    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index
+) -> tuple[Mask, Floats] | None:
+    """Which columns are zero past their last quantile in every fold, and their counts (folds, classes, 2, those).
+
+    Unless such a column has few enough values to keep them as levels, its levels are zero and the rest. So one
+    count by group of rows serves all the folds.
+    """
+    groups = strata.groups
+    if groups is None:
+        return None
+    counts, thin = np.zeros((len(n_slices), groups.weights.shape[1] + 1)), np.empty(len(n_slices), bool)
+    _count_groups(data, indices, starts, strata.group_of, groups.weights, n_slices, counts, thin)
+    counts, sizes = counts[:, :-1].T, np.diff(groups.starts)
+    thin &= (groups.weights @ counts * n_slices < 0.99 * (groups.weights @ sizes)[:, None]).all(axis=0)
+    counts = counts[:, thin]
+    return thin, groups.tables(np.stack([sizes[:, None] - counts, counts], axis=1))
+
+
+@kernel
+def _count_groups(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    group_of: Index,
+    weights: Floats,
+    n_slices: Index,
+    counts: Floats,
+    varied: Mask,
+) -> None:
+    """Count the entries by group, for columns that are positive and have `n_slices` values in every fold."""
+    seen = np.empty(MOST_THIN_SLICES)
+    for j in range(len(n_slices)):
+        values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
+        varied[j] = n_slices[j] <= min(MOST_THIN_SLICES, len(values))
+        for fold in range(len(weights)):
+            found = cell = 0
+            while varied[j] and found < n_slices[j] and cell < len(values):
+                group = group_of[rows[cell]]
+                new = group < weights.shape[1] and weights[fold, group] > 0
+                for k in range(found):
+                    new &= seen[k] != values[cell]
+                seen[found] = values[cell]
+                found, cell = found + new, cell + 1
+            varied[j] &= found == n_slices[j]
+        if varied[j]:
+            positive, own = True, counts[j]
+            for cell in range(len(values)):
+                positive &= values[cell] > 0
+                own[group_of[np.uint32(rows[cell])]] += 1
+            varied[j] = positive
 
 
 @subroutine

@@ -64,3 +64,12 @@ class Strata:
             return None
         class_starts = keys[-1].searchsorted(np.arange(self.n_classes + 1))
         return Groups(order, np.append(firsts, len(order)), keys[:-1], class_starts)
+
+    @cached_property
+    def group_of(self) -> Index:
+        """Each row's group, or the number of groups for a row that no fold has."""
+        assert self.groups is not None
+        sizes = np.diff(self.groups.starts)
+        group_of = np.full(len(self.classes), len(sizes), np.min_scalar_type(max(len(sizes), 256)))
+        group_of[self.groups.order] = np.repeat(np.arange(len(sizes)), sizes)
+        return group_of
