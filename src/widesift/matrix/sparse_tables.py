@@ -50,10 +50,10 @@ def sparse_tables(
 def thin_tables(
     data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index
 ) -> tuple[Mask, Floats] | None:
-    """Which columns are zero past their last quantile in every fold, and their counts (folds, classes, 2, those).
+    """Which columns are zero up to their last quantile in every fold, and their (folds, classes, 2) counts.
 
-    Unless such a column has few enough values to keep them as levels, its levels are zero and the rest. So one
-    count by group of rows serves all the folds.
+    Unless such a column has few enough values to keep them as levels, its levels are zero and the rest.
+    So one count by group of rows serves all the folds.
     """
     groups = strata.groups
     if groups is None:

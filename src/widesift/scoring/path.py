@@ -24,8 +24,8 @@ LONGEST_STEP = 0.5
 # One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, or
 # for two classes, where passes are most of the work. Further still, the pool misses too many columns.
 BATCH_REACH, LONG_REACH = 0.7, 0.55
-# Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. The second
-# starts from further away, and is solved the same way on one thread, so that the result is the same.
+# Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. One
+# thread does the same, though the second starts from further away, so that the result is the same.
 HEAVY_SWEEP = 100_000
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
