@@ -13,7 +13,7 @@ CASES = [
     ("screen", "p", 200, 20_000),
     ("SparseLDACV", "p", 200, 20_000),
     ("screen", "n", 1_000, 10_000),
-    ("predict", "n", 5_000, 2_000),
+    ("predict", "n", 25_000, 2_000),
     ("panel", "n", 1_000, 5_000),
 ]
 # Below this, a peak is mostly the allocator's rounding.

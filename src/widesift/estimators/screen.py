@@ -81,10 +81,13 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         categorical = None if automatic else find_features("categorical", self.categorical, table)
 
         def test(codes: Index) -> Association:
-            return associate(table, codes, [labels.rows], n_slices, categorical)[0]
+            try:
+                return associate(table, codes, [labels.rows], n_slices, categorical)[0]
+            except FloatingPointError:
+                table.check_finite()  # names the cell
+                raise
 
         with threads(self.n_jobs):
-            table.check_finite()
             self.association_, n = test(labels.codes), labels.rows.total
             self.scores_ = scores = self.association_.scores(self.statistic)
             if self.k == "fdr":

@@ -9,51 +9,63 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix.strata import Strata
 from widesift.matrix.tiles import row_strips
 
-# Four counts share a 32-bit word, so each can take this many rows, a multiple of four.
+# A count is a byte, so it can take this many rows, a multiple of four.
 BATCH = 252
 # This many cells of a block tell whether it is worth trying.
 PROBE = 256
 
 
 @inlined
-def _mark(value: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """One in the byte that counts `value`. NaN counts as `d`."""
-    mark = np.uint32(1) if value == a else np.uint32(0)
-    mark = np.uint32(1 << 8) if value == b else mark
-    mark = np.uint32(1 << 16) if value == c else mark
-    return np.uint32(1 << 24) if (value == d) | (value != value) else mark
+def _matches(r: Any, s: Any, t: Any, u: Any, code: Any) -> Any:
+    return np.uint8(r == code) + np.uint8(s == code) + np.uint8(t == code) + np.uint8(u == code)
 
 
 @kernel
 def _count_codes(
-    source: Array, offsets: Index, starts: Index, codes: Array, words: Array, counts: Floats, column: int
+    source: Array, offsets: Index, starts: Index, codes: Array, tallies: Array, counts: Floats, column: int
 ) -> bool:
-    """Add each group's codes to `counts[:, :, column:]`. False if there is any other value."""
+    """Add each group's codes to `counts[:, :, column:]`. NaN is the last. False if any value is none."""
     a, b, c, d = codes[0], codes[1], codes[2], codes[3]
-    width, first = np.uint64(len(words)), np.uint64(column)
+    width, first = np.uint64(tallies.shape[1]), np.uint64(column)
     for group in range(len(starts) - 1):
         for start in range(starts[group], starts[group + 1], BATCH):
             stop = min(start + BATCH, starts[group + 1])
-            for j in range(width):
-                words[j] = 0
+            for code in range(4):
+                for j in range(width):
+                    tallies[code, j] = 0
             whole = stop - (stop - start) % 4
             for i in range(start, whole, 4):  # four rows at once keep more reads in flight
-                r, s = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
-                t, u = np.uint64(offsets[i + 2]), np.uint64(offsets[i + 3])
+                rows = (
+                    np.uint64(offsets[i]),
+                    np.uint64(offsets[i + 1]),
+                    np.uint64(offsets[i + 2]),
+                    np.uint64(offsets[i + 3]),
+                )
                 for j in range(width):
-                    marks = _mark(source[r + j], a, b, c, d) + _mark(source[s + j], a, b, c, d)
-                    words[j] += marks + _mark(source[t + j], a, b, c, d) + _mark(source[u + j], a, b, c, d)
+                    r, s, t, u = (
+                        source[rows[0] + j],
+                        source[rows[1] + j],
+                        source[rows[2] + j],
+                        source[rows[3] + j],
+                    )
+                    tallies[0, j] += _matches(r, s, t, u, a)
+                    tallies[1, j] += _matches(r, s, t, u, b)
+                    tallies[2, j] += _matches(r, s, t, u, c)
+                    tallies[3, j] += _matches(r, s, t, u, d) + _matches(r == r, s == s, t == t, u == u, False)
             for i in range(whole, stop):
-                r = np.uint64(offsets[i])
-                for j in range(width):
-                    words[j] += _mark(source[r + j], a, b, c, d)
+                row = np.uint64(offsets[i])
+                for code in range(4):
+                    wanted = codes[code]
+                    for j in range(width):
+                        r = source[row + j]
+                        tallies[code, j] += np.uint8((r == wanted) | ((r != r) & (code == 3)))
             found = 0
             for code in range(4):
                 for j in range(width):
-                    count = np.int32((words[j] >> (8 * code)) & 255)
+                    count = np.int32(tallies[code, j])
                     counts[group, code, first + j] += count
                     found += int(count)
-            if found != (stop - start) * len(words):
+            if found != (stop - start) * tallies.shape[1]:
                 return False
     return True
 
@@ -76,7 +88,7 @@ def code_tables(values: Array, strata: Strata, n_slices: Index) -> Floats | None
         return None
     counts = np.zeros((len(groups.starts) - 1, 4, values.shape[1]))
     for span, source, step in row_strips(values, values.dtype):
-        words = np.empty(span.stop - span.start, np.uint32)
-        if not _count_codes(source, groups.order * step, groups.starts, codes, words, counts, span.start):
+        tallies = np.empty((4, span.stop - span.start), np.uint8)
+        if not _count_codes(source, groups.order * step, groups.starts, codes, tallies, counts, span.start):
             return None
     return groups.tables(counts)[:, :, :n_levels]

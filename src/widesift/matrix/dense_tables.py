@@ -7,7 +7,7 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix.codes import code_tables
 from widesift.matrix.network import network_tables, suits_network
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import choose_cuts, integer, level_of
+from widesift.matrix.slicing import choose_cuts, integer, level_of, refuse_infinity
 from widesift.matrix.strata import Strata, Summarise
 
 # Columns are sorted in copies of about this many cells.
@@ -20,6 +20,7 @@ def dense_tables(values: Array, strata: Strata, n_slices: Index, summarise: Summ
         return np.array([summarise(fold) for fold in tables])
     if suits_network(strata, n_slices):
         return network_tables(values, strata, n_slices, summarise)
+    refuse_infinity(values)
     step, parts = max(8, SORTED_CELLS // len(values)), []
     for span in (slice(start, start + step) for start in range(0, values.shape[1], step)):
         columns = np.array(values[:, span], dtype=np.float64).T

@@ -7,7 +7,7 @@ import numpy as np
 from widesift._compile import kernel
 from widesift._lanes import LANES, aligned, load, store
 from widesift._types import Array, Floats, Index
-from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity
+from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity, refuse_infinity
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.tiles import (
     CUTS,
@@ -53,11 +53,14 @@ def _count_tiles(
     counts: Floats,
     tables: Floats,
     column: int,
-) -> int:
-    """Fill `tables[:, :, column:]` from the rows at `offsets`, and return the most levels of any column."""
+) -> tuple[int, bool]:
+    """Fill `tables[:, :, column:]` from the rows at `offsets`.
+
+    Return the most levels of any column, and whether every value was finite.
+    """
     n, width, most = len(offsets), len(n_slices), integer(1)
     n_classes, capacity, stride = tables.shape
-    step, no = integer(LANES), flag(False)
+    step, no, finite = integer(LANES), flag(False), True
     for i in range(n * LANES, len(tile)):
         tile[i] = np.nan
     for start in range(0, width, LANES):
@@ -81,6 +84,7 @@ def _count_tiles(
             present, top = n, cuts[-1]
             if ordered[(n - 1) * LANES + lane] == top:
                 present = bisect(ordered, lane, step, integer(0), n, top, no)
+            finite &= present == n and ordered[lane] > -top
             count = choose_cuts(ordered, lane, step, cumulative, present, n_slices[start + lane], cuts)
             for level in range(count, capacity):
                 cuts[level * LANES + lane] = top
@@ -94,7 +98,7 @@ def _count_tiles(
                 up_to = load(counts, level * LANES, LANES)
                 store(tables, (k * capacity + level) * stride + column + start, lanes, up_to - below)
                 below = up_to
-    return most
+    return most, finite
 
 
 def suits_network(strata: Strata, n_slices: Index) -> bool:
@@ -104,7 +108,7 @@ def suits_network(strata: Strata, n_slices: Index) -> bool:
 
 
 def network_tables(values: Array, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
-    """`summarise` of each fold's tables. No value may be infinite."""
+    """`summarise` of each fold's tables."""
     # float32 halves the work, and is exact for narrow types.
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
     n = max(map(len, strata.folds))
@@ -112,10 +116,12 @@ def network_tables(values: Array, strata: Strata, n_slices: Index, summarise: Su
     tile, ordered = aligned((2, -(-n // RUN) * RUN * LANES), dtype)
     cuts, counts = np.empty((capacity + CUTS) * LANES, dtype), np.empty((capacity + CUTS) * LANES)
     tables = np.zeros((len(strata.folds), strata.n_classes, capacity, values.shape[1]))
-    n_levels = 1
+    n_levels, all_finite = 1, True
     for span, source, step in row_strips(values, dtype):
         for (order, starts), out in zip(strata.by_class, tables, strict=True):
             plan = order * step, starts, _network(-(-len(order) // RUN)), cumulative, n_slices[span]
-            most = _count_tiles(source, *plan, tile, ordered, cuts, counts, out, span.start)
-            n_levels = max(n_levels, most)
+            most, finite = _count_tiles(source, *plan, tile, ordered, cuts, counts, out, span.start)
+            n_levels, all_finite = max(n_levels, most), all_finite and finite
+    if not all_finite:
+        refuse_infinity(values)
     return np.array([summarise(fold[:, :n_levels]) for fold in tables])

@@ -22,6 +22,12 @@ integer: Callable[[int], int] = cast(Any, np.int64)
 flag: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
+def refuse_infinity(values: Array) -> None:
+    """Counting finds infinite values on the way, which spares the screen a pass to look for them."""
+    if np.isinf(values).any():
+        raise FloatingPointError("X contains infinity")
+
+
 def level_capacity(n_slices: Index, n_rows: int) -> int:
     return max(1, min(2 * int(n_slices.max(initial=1)) - 1, n_rows))
 

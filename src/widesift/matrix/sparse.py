@@ -12,6 +12,7 @@ from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
+from widesift.matrix.slicing import refuse_infinity
 from widesift.matrix.sparse_tables import presorted, sparse_tables, thin_tables
 from widesift.matrix.strata import Strata, Summarise
 
@@ -35,9 +36,11 @@ class Sparse(Matrix):
 
     @classmethod
     def from_scipy(cls, X: Any) -> "Sparse":
-        # Widen first: duplicate entries are summed, which could overflow a narrow integer.
+        # Duplicate entries are summed, which could overflow a narrow integer. Transposing CSR sums none,
+        # and is quicker before the values are widened.
         dtype = np.float32 if X.dtype == np.float32 else np.float64
-        columns = sparse.csc_array(X.astype(dtype, copy=X.format != "csr"))
+        columns = sparse.csc_array(X if X.format == "csr" else X.astype(dtype, copy=True))
+        columns.data = columns.data.astype(dtype, copy=False)
         columns.sum_duplicates()
         columns.eliminate_zeros()
         indices = columns.indices.astype(np.int32, copy=False)
@@ -198,6 +201,7 @@ class Sparse(Matrix):
             arrays = presorted(*part.arrays, self.shape[0], n_slices)
             return np.array([summarise(sparse_tables(*arrays, r, strata, n_slices)) for r in strata.folds])
 
+        refuse_infinity(self.data)
         # Sorting out the thin columns pays when several folds, or long columns, share the saving.
         worthwhile = len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1]
         found = thin_tables(*self.arrays, strata, n_slices) if worthwhile else None
