@@ -6,7 +6,8 @@ import pandas as pd
 from scipy import sparse
 
 from widesift.matrix import Table
-from widesift.matrix.pieces import Layout, spill
+from widesift.matrix.pieces import Layout
+from widesift.matrix.spilling import spill
 
 
 def strided(X, folder):

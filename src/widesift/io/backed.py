@@ -20,7 +20,8 @@ from widesift.io.limits import in_units
 from widesift.io.mapped import Mapped
 from widesift.io.streamed import Streamed
 from widesift.matrix import Matrix, Table
-from widesift.matrix.pieces import Layout, spill
+from widesift.matrix.pieces import Layout
+from widesift.matrix.spilling import spill
 
 Load: TypeAlias = Callable[[slice, slice], Any]
 

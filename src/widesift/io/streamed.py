@@ -6,7 +6,8 @@ from widesift._progress import report
 from widesift._threads import parallel_stream
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, Matrix, Selector
-from widesift.matrix.pieces import Layout, as_piece, spill
+from widesift.matrix.pieces import Layout, as_piece
+from widesift.matrix.spilling import spill
 from widesift.matrix.strata import Strata, Summarise
 
 

@@ -14,6 +14,7 @@ from widesift._types import Floats, Index
 from widesift.matrix.base import Matrix
 from widesift.matrix.design import COMPRESSION_ROUNDING, Design
 from widesift.matrix.rows import Rows
+from widesift.matrix.spilling import on_disk
 
 # Compression pays when there are this many rows a column, and in all.
 ROWS_PER_COLUMN, FEWEST_ROWS = 3, 500
@@ -82,8 +83,8 @@ def _disjoint_parts(folds: Sequence[Rows]) -> list[Rows]:
 
 def _sums(matrix: Matrix, rows: Rows, mean: Floats, classes: Index) -> tuple[Floats, Floats]:
     """The centred columns' products with each other, and their sums by class."""
-    indicators = (classes[rows.selector] == np.arange(classes.max() + 1)[:, None]) * rows.root
-    return matrix.gram(rows, mean, matrix.shape[1], indicators)
+    indicators = classes[rows.selector] == np.arange(classes.max() + 1)[:, None]
+    return matrix.gram(rows, mean, matrix.shape[1], indicators if rows.unit else indicators * rows.root)
 
 
 def _factored(design: Design, classes: Index, gram: Floats, cross: Floats) -> Design:
@@ -96,4 +97,6 @@ def _factored(design: Design, classes: Index, gram: Floats, cross: Floats) -> De
     upper, pivots, rank, _ = dpstrf(whole.T, tol=COMPRESSION_ROUNDING, overwrite_a=True)
     factor = np.triu(upper[:rank]).take(pivots.argsort(), axis=1)
     factor *= lengths
-    return design.compressed(factor)
+    p = design.shape[1]
+    keep = on_disk if design.matrix.streamed else np.ascontiguousarray
+    return design.compressed(keep(factor[:, :p]), factor[:, p:].copy())

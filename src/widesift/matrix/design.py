@@ -119,18 +119,17 @@ class Design:
         """The vectors over the rows that give each sample its class's row of `values`."""
         return np.multiply(values[classes[self.rows.selector]].T, self.rows.root, order="C")
 
-    def compressed(self, factor: Floats) -> "Design":
-        """The same problem on fewer rows: `factor` has the inner products of [centred X, classes]."""
-        return _Compressed(self, factor)
+    def compressed(self, values: Floats, indicators: Floats) -> "Design":
+        """The same problem on fewer rows, with the inner products of centred X and the class indicators."""
+        return _Compressed(self, values, indicators)
 
 
 class _Compressed(Design):
-    def __init__(self, design: Design, factor: Floats) -> None:
+    def __init__(self, design: Design, values: Floats, indicators: Floats) -> None:
         vars(self).update(vars(design))
-        p = design.shape[1]
-        self.shape, self._indicators = (len(factor), p), factor[:, p:].copy()
-        self.rounding = COMPRESSION_ROUNDING
-        self._source, self._rows = Decoded(np.ascontiguousarray(factor[:, :p])), Rows.everything(len(factor))
+        height, p = self.shape = values.shape
+        self.rounding, self._indicators = COMPRESSION_ROUNDING, indicators
+        self._source, self._rows = Decoded(values), Rows.everything(height)
         self._moments = Moments(np.zeros(p), design.moments.sd, np.ones(p, bool))
 
     def by_class(self, classes: Index, values: Floats) -> Floats:

@@ -1,11 +1,17 @@
 """Row weights. A fold and sample weights are the same thing."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from widesift._types import Floats, Index
+
+
+@lru_cache(maxsize=2)
+def _ones(count: int) -> Floats:
+    """Shared by all the folds of a table, and never written to."""
+    return np.ones(count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +44,11 @@ class Rows:
     @cached_property
     def kept(self) -> Floats:
         """The weights of the rows in `index`."""
-        return self.weights[self.selector]
+        return _ones(len(self.weights))[: len(self)] if self.unit else self.weights[self.selector]
 
     @cached_property
     def root(self) -> Floats:
-        return np.sqrt(self.kept)
+        return self.kept if self.unit else np.sqrt(self.kept)
 
     @cached_property
     def total(self) -> float:
@@ -51,7 +57,7 @@ class Rows:
 
     @cached_property
     def unit(self) -> bool:
-        return bool((self.kept == 1).all())
+        return bool(np.count_nonzero(self.weights == 1) == len(self))
 
     def __len__(self) -> int:
         return len(self.index)
