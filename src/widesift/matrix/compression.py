@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
+from widesift._memory import budget
 from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix.base import Matrix
@@ -22,6 +23,8 @@ ROWS_PER_COLUMN, FEWEST_ROWS = 3, 500
 # serves one fold. Sparse products run far below the speed of dense ones.
 WIDEST_DENSE, WIDEST_SPARSE = 1_200, 300
 MOST_COLUMNS = 4_000
+# About this many Gram matrices exist at once when all the folds are factored in memory.
+GRAM_COPIES = 20
 
 
 def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
@@ -34,6 +37,7 @@ def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
         and all(design.matrix is matrix for design in designs)
         and _worthwhile(designs[0], len(designs) - 1)
     )
+    shared = shared and not _short_of_memory(designs[0])
     moments = matrix.moments(parts) if shared else []
     if not shared or not all(each.complete.all() for each in moments):
 
@@ -44,8 +48,7 @@ def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
                 design, classes, *_sums(design.matrix, design.rows, design.moments.mean, classes)
             )
 
-        # A streamed pass has threads of its own, and two at once would double the memory.
-        return list(map(alone, designs)) if matrix.streamed else parallel_map(alone, designs)
+        return list(map(alone, designs)) if _short_of_memory(designs[0]) else parallel_map(alone, designs)
     sums = parallel_map(lambda k: _sums(matrix, parts[k], moments[k].mean, classes), range(len(parts)))
 
     def add_up(design: Design) -> Design:
@@ -69,6 +72,11 @@ def _worthwhile(design: Design, folds_served: int) -> bool:
         and 0 < p <= MOST_COLUMNS
         and n >= max(ROWS_PER_COLUMN * p, FEWEST_ROWS)
     )
+
+
+def _short_of_memory(design: Design) -> bool:
+    """Whether to factor one fold at a time, and keep the factors on disk."""
+    return design.matrix.streamed or GRAM_COPIES * 8 * design.shape[1] ** 2 > budget()
 
 
 def _disjoint_parts(folds: Sequence[Rows]) -> list[Rows]:
@@ -98,5 +106,5 @@ def _factored(design: Design, classes: Index, gram: Floats, cross: Floats) -> De
     factor = np.triu(upper[:rank]).take(pivots.argsort(), axis=1)
     factor *= lengths
     p = design.shape[1]
-    keep = on_disk if design.matrix.streamed else np.ascontiguousarray
+    keep = on_disk if _short_of_memory(design) else np.ascontiguousarray
     return design.compressed(keep(factor[:, :p]), factor[:, p:].copy())
