@@ -30,16 +30,15 @@ GRAM_COPIES = 20
 def compress(designs: Sequence[Design], classes: Index) -> list[Design]:
     """Each design, on as many rows as it has columns if that saves time."""
     matrix = designs[0].matrix
-    parts = _disjoint_parts([design.rows for design in designs])
     # Folds share sums over the same values, and so cannot if each imputes its own.
-    shared = (
-        parts
-        and all(design.matrix is matrix for design in designs)
+    may_share = (
+        all(design.matrix is matrix for design in designs)
         and _worthwhile(designs[0], len(designs) - 1)
+        and not _short_of_memory(designs[0])
     )
-    shared = shared and not _short_of_memory(designs[0])
-    moments = matrix.moments(parts) if shared else []
-    if not shared or not all(each.complete.all() for each in moments):
+    parts = _disjoint_parts([design.rows for design in designs]) if may_share else []
+    moments = matrix.moments(parts) if parts else []
+    if not parts or not all(each.complete.all() for each in moments):
 
         def alone(design: Design) -> Design:
             if not _worthwhile(design, 1):

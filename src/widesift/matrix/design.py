@@ -51,7 +51,8 @@ class Design:
             self.moments.take(columns),
             self.gain[columns],
         )
-        part._source, part._moments = self._source.take(columns), self._moments.take(columns)
+        part._source = part.matrix if self._source is self.matrix else self._source.take(columns)
+        part._moments = self._moments.take(columns)
         part.shape = self.shape[0], len(columns)
         return part
 
