@@ -22,6 +22,7 @@ from widesift.cli.terminal import explain_compiling, say
 from widesift.io.dataset import Dataset
 from widesift.io.grid import listing
 from widesift.io.labels import name_key
+from widesift.matrix.table import SAMPLE_NAMES
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
@@ -99,7 +100,7 @@ def _as_classes(labels: Array, classes: list[str]) -> Array:
 
 
 def _in_training(dataset: Dataset, model: Any) -> Mask:
-    known = set(model.metadata_.get("sample_names", ()) if dataset.has_identifiers else ()) - {""}
+    known = set(model.metadata_.get(SAMPLE_NAMES, ()) if dataset.has_identifiers else ()) - {""}
     return np.array([name in known for name in dataset.sample_names])
 
 

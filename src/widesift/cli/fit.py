@@ -19,10 +19,10 @@ from widesift.cli.outputs import (
 )
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
-from widesift.io.assay import COUNTED_ALLELE
 from widesift.io.dataset import Dataset
 from widesift.io.grid import listing, quote
 from widesift.io.labels import find_name
+from widesift.matrix.table import COUNTED_ALLELE
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.methods import NORMALIZED
 from widesift.report.page import fit_page

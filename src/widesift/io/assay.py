@@ -5,10 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from widesift._types import Array
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
-
-# Genotypes, whose values count the first allele, have these two among `Assay.features`.
-__all__ = ["COUNTED_ALLELE", "OTHER_ALLELE", "Assay"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +17,7 @@ class Assay:
     values : a numeric array, a SciPy sparse matrix, a packed `Table` or `Backed`. NaN is a missing value.
     sample_names, feature_names : as the file has them, repeats included, or None if it has none.
     samples, features : the file's own annotation of each axis, as columns of text; "" is blank.
+        Genotypes have COUNTED_ALLELE and OTHER_ALLELE among `features`.
     oriented : False if the format does not say which axis holds the samples.
     default_target : the column of `samples` that can only be the label, as a CLS file's is.
     notes : one sentence for each thing that the user should hear of.

@@ -10,7 +10,6 @@ from scipy import sparse
 
 from widesift._types import Array, Floats, Index
 from widesift.io.alleles import align_alleles
-from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.backed import Backed
 from widesift.io.cells import MISSING, tidy
 from widesift.io.covariates import Covariates, append_covariates
@@ -21,6 +20,7 @@ from widesift.io.samples import Samples
 from widesift.io.source import Source
 from widesift.matrix import Table, as_table
 from widesift.matrix.dense import Dense
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
 
 # The key of `metadata_` for the training file's repeated names, which include any that were dropped.
 REPEATED = "repeated_names"

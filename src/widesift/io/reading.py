@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from widesift._memory import memory_limit, parse_size
-from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.backed import Backed
 from widesift.io.covariates import (
     COVARIATES,
@@ -31,6 +30,7 @@ from widesift.io.source import PathLike, Source, load
 from widesift.io.symbols import find_symbols
 from widesift.io.training import Wishes, training_features
 from widesift.matrix import Table
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
 
 # The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
 _NOT_SAMPLES = "annotation_columns"
@@ -162,7 +162,7 @@ def read(
         names, notes = source.feature_names, symbol_notes + notes
         names = names if len(features) == len(names) else [names[j] for j in features]
         symbols = symbols and [symbols[j] for j in features]
-        metadata = _metadata(source, features) | {"sample_names": samples.names * samples.are_named}
+        metadata = _metadata(source, features) | {SAMPLE_NAMES: samples.names * samples.are_named}
         if covariates:
             extra = learn_covariates(samples.grids, samples.rows, covariates, categorical)
             X, levels, notes = append_covariates(X, names, extra), extra.levels, notes + extra.notes

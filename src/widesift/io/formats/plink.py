@@ -9,13 +9,14 @@ import numpy as np
 
 from widesift._compile import kernel
 from widesift._types import Array, Index
-from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE, Assay
+from widesift.io.assay import Assay
 from widesift.io.backed import Backed, block_values, dense_layout
 from widesift.io.formats.support import damage_errors, damaged, library_errors
 from widesift.io.grid import Texts
 from widesift.io.limits import check_size, check_unpacked_size
 from widesift.matrix import Table
 from widesift.matrix.packed import Packed
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
 
 _FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
 _BIM = ("chromosome", "id", "centimorgans", "position", COUNTED_ALLELE, OTHER_ALLELE)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from widesift._types import Array
-from widesift.io.assay import COUNTED_ALLELE, OTHER_ALLELE, Assay
+from widesift.io.assay import Assay
 from widesift.io.formats.support import damaged, library_errors, require, text_column
 from widesift.io.limits import check_size
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
 
 _KIND = "a VCF or BCF file"
 _COLUMNS = ("name", "chromosome", "position", "id", "filter", OTHER_ALLELE, COUNTED_ALLELE)
