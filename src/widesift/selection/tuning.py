@@ -69,7 +69,6 @@ def tune(
     methods = methods or applicable_methods(search.normalize, table, labels.rows, preparation.measured)
     if len(methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
         methods = (_trial_method(table, labels, folds, recipe, search, methods),)
-    candidates: list[Candidate] = []
 
     def lane(prepared: list[Training], ridge: float) -> Lane:
         # Every ridge starts from the same empty model, which the first one records.
@@ -80,21 +79,7 @@ def tune(
         explore([first], held, charge)
         return first
 
-    # The first ridge decides the normalisation. Only one set of folds is held at a time, and the method
-    # that wins a tie comes last, so that usually its set is the one in hand.
-    ended: list[Lane] = []
-    least: dict[str, float] = {}
-    for method in methods[::-1] if len(methods) > 1 else ():
-        ended.clear()
-        ended.append(first_lane(method))
-        least[method] = ended[0].least
-        candidates += ended[0].candidates
-    method = next(
-        each for each in methods if least.get(each, 0.0) <= min(least.values(), default=0.0) + NEAR_TIE
-    )
-    if method != methods[0]:
-        ended.clear()
-    candidates = [candidate for candidate in candidates if candidate.normalize != method]
+    method, ended, candidates = _choose_method(methods, first_lane)
     prepared = list(ended[0].trainings) if ended else preparation.trainings(method)
     lanes = [lane(prepared, ridge) for ridge in search.ridges[len(ended) :]]
     explore(lanes, held, charge, ended[0].least if ended else np.inf)
@@ -106,6 +91,27 @@ def tune(
     if len(model.coding):
         model = _calibrate(model, solution, winner, held, search)
     return Fit(model, prepared[0].screen, _results(candidates, held), candidates.index(best))
+
+
+def _choose_method(
+    methods: tuple[str, ...], first_lane: Callable[[str], Lane]
+) -> tuple[str, list[Lane], list[Candidate]]:
+    """The normalisation that is best under the first ridge, its lane if in hand, and the losers' candidates.
+
+    Only one set of folds is held at a time. The method that wins a tie comes last, so usually it is that set.
+    """
+    if len(methods) == 1:
+        return methods[0], [], []
+    ended: list[Lane] = []
+    candidates: list[Candidate] = []
+    least: dict[str, float] = {}
+    for method in methods[::-1]:
+        ended.clear()
+        ended.append(first_lane(method))
+        least[method] = ended[0].least
+        candidates += ended[0].candidates
+    best = next(each for each in methods if least[each] <= min(least.values()) + NEAR_TIE)
+    return best, ended if best == methods[0] else [], [each for each in candidates if each.normalize != best]
 
 
 def _trial_method(
