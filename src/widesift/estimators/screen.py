@@ -12,12 +12,18 @@ from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
-from widesift.recipe.arguments import check_choice, check_count, check_number, find_features, read_slices
+from widesift.recipe.arguments import (
+    check_choice,
+    check_count,
+    check_number,
+    find_features,
+    random_generator,
+    read_slices,
+)
 from widesift.recipe.labels import read_labels
 from widesift.recipe.permutations import fdr_cutoff
 from widesift.screening.cutoffs import FEWEST, ratio_cutoff, textbook_cutoff
 from widesift.screening.statistics import STATISTICS, Association, associate, rank
-from widesift.selection.folds import random_generator
 
 
 class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]

@@ -15,6 +15,7 @@ from widesift.recipe.arguments import (
     check_flag,
     check_number,
     find_features,
+    random_generator,
     read_penalty_weights,
     read_priors,
 )
@@ -23,7 +24,6 @@ from widesift.recipe.permutations import noise_alpha
 from widesift.recipe.trace import FINAL_TOL, SparsePenalty
 from widesift.recipe.training import Recipe, Screen
 from widesift.scoring.problem import Problem
-from widesift.selection.folds import random_generator
 from widesift.selection.tuning import RIDGES, Fit, fit_once
 
 # alpha="auto" as a fraction of α_max: a middling penalty, and how far down a panel may look for its features.

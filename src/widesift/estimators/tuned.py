@@ -6,12 +6,12 @@ from typing import Any, Self
 from widesift._types import Array, Floats
 from widesift.estimators.classifier import Discriminant
 from widesift.matrix import Table
-from widesift.recipe.arguments import check_choice, check_flag, read_priors
+from widesift.recipe.arguments import check_choice, check_flag, random_generator, read_priors
 from widesift.recipe.labels import Labels
 from widesift.recipe.normalization import METHODS
 from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Recipe
-from widesift.selection.folds import make_folds, random_generator
+from widesift.selection.folds import make_folds
 from widesift.selection.tuning import Fit, Search, tune
 
 

@@ -39,6 +39,12 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> Any:
     return value
 
 
+def random_generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
 def find_features(name: str, wanted: Any, table: Table) -> Index:
     """Positions of features that are given as a mask, as positions or by name."""
     p = table.shape[1]

@@ -16,10 +16,10 @@ from sklearn.utils import indexable
 from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
-from widesift.recipe.arguments import check_count
+from widesift.recipe.arguments import check_count, random_generator
 from widesift.recipe.labels import Labels, read_labels
 from widesift.selection.alignment import align
-from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, random_generator, read_groups
+from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_groups
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score
 from widesift.selection.permutations import p_value, shuffle_labels, statistic

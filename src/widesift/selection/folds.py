@@ -24,12 +24,6 @@ class Fold:
     test: Rows
 
 
-def random_generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state)
-
-
 def read_groups(groups: Any, n_samples: int) -> Index | None:
     if groups is None:
         return None

@@ -14,8 +14,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from widesift._types import Floats, Index
 from widesift.matrix import Table
+from widesift.recipe.arguments import random_generator
 from widesift.recipe.labels import Labels
-from widesift.selection.folds import Fold, is_fixed, make_folds, random_generator
+from widesift.selection.folds import Fold, is_fixed, make_folds
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widesift._types import Floats, Index
-from widesift.recipe.arguments import check_count, check_number, read_priors
+from widesift.recipe.arguments import check_count, check_number, random_generator, read_priors
 from widesift.recipe.path import scoring_path
 from widesift.scoring.scores import optimal_scores
-from widesift.selection.folds import random_generator
 from widesift.theory.bounds import Bounds, compare, largest_correlation
 from widesift.theory.covariance import Covariance, LowRank, as_covariance
 from widesift.theory.errors import misclassification
