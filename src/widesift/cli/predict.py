@@ -6,21 +6,22 @@ from typing import Any
 
 import pandas as pd
 
-import widesift as ws
 from widesift.cli.outputs import check_outputs, format_frame, input_files, model_file, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.dataset import Dataset
 from widesift.io.grid import listing, quote
+from widesift.io.model_file import load
+from widesift.io.reading import read
 
 FAR = "far_from_every_class"
 
 
 def run_predict(model: Path, data: Path, out: Path, *, force: bool, **reading: Any) -> None:
     """Run the command."""
-    fitted = ws.load(model_file(model))
+    fitted = load(model_file(model))
     check_outputs([out], [model_file(model), *input_files(data, reading)], force=force)
     with explain_compiling():
-        dataset = ws.read(data, model=fitted, **reading)
+        dataset = read(data, model=fitted, **reading)
         result = label_samples(fitted, dataset)
     for note in (*dataset.notes, *far_samples(result)):
         tell(f"Note: {note}")
