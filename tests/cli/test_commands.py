@@ -154,6 +154,15 @@ def test_help_loads_no_numerical_library():
     assert not re.search(r"\b(numpy|pandas|numba|sklearn|scipy)\b", result.stderr)
 
 
+def test_screen_loads_no_scikit_learn(tmp_path):
+    (tmp_path / "t.csv").write_text("class,x,z\na,1,5\na,2,6\nb,8,5\nb,9,6\n")
+    arguments = ["screen", "t.csv", "--target", "class", "--out", "scores.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "widesift", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
+    assert pd.read_csv(tmp_path / "scores.csv")["feature"].tolist() == ["x", "z"]
+    assert "sklearn" not in result.stderr
+
+
 @pytest.mark.skipif(not SHARED.exists(), reason="the shared data is absent")
 @pytest.mark.parametrize("name", ["srbct", "splice"])
 def test_real_data_from_file_to_labels(tmp_path, name):

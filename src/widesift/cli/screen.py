@@ -1,14 +1,22 @@
-"""`widesift screen`: rank every feature."""
+"""`widesift screen`: rank every feature.
+
+It stays below `FeatureScreen`, since importing scikit-learn would take as long as all the rest.
+"""
 
 import math
 from pathlib import Path
 from typing import Any
 
-import widesift as ws
+import numpy as np
+
+from widesift._threads import threads
 from widesift.cli.outputs import check_outputs, input_files, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.csv_output import format_columns
 from widesift.io.grid import listing
+from widesift.io.reading import read
+from widesift.recipe.ranking import DEFAULT_FDR, rank_features
+from widesift.screening.statistics import rank
 
 
 def run_screen(
@@ -28,24 +36,26 @@ def run_screen(
     if fdr is not None and k != "fdr":
         raise ValueError("--fdr sets the rate of -k fdr; add -k fdr, or leave --fdr out")
     check_outputs([out], input_files(data, reading), force=force)
-    dataset = ws.read(data, one_pass=k != "fdr", **reading)
-    for note in dataset.notes:
-        tell(f"Note: {note}")
     with explain_compiling():
-        screen = ws.FeatureScreen(statistic, k=k, n_slices=slices, random_state=seed, n_jobs=jobs)
-        screen.set_params(fdr=fdr or screen.fdr).fit(dataset.table, dataset.y)
-    order = screen.ranking_
+        dataset = read(data, one_pass=k != "fdr", **reading)
+        for note in dataset.notes:
+            tell(f"Note: {note}")
+        table, rate = dataset.table, fdr or DEFAULT_FDR
+        with threads(jobs):
+            found = rank_features(
+                table, dataset.y, statistic=statistic, k=k, fdr=rate, n_slices=slices, random_state=seed
+            )
+    order = rank(found.scores)
     names = [dataset.feature_names[j] for j in order.tolist()]
-    kept = screen.get_support()[order]
     columns = {
         "feature": names,
-        "score": screen.scores_[order],
-        "log10_pvalue": screen.log_pvalues_[order] / math.log(10),
-        "n_levels": screen.n_levels_[order],
-        "kept": kept,
+        "score": found.scores[order],
+        "log10_pvalue": found.association.log_pvalues[order] / math.log(10),
+        "n_levels": found.association.n_levels[order],
+        "kept": np.arange(len(order)) < found.n_selected,
     }
     if dataset.symbols:
         columns["symbol"] = [dataset.symbols[j] for j in order]
     write_outputs({out: format_columns(list(columns), list(columns.values()), out.name)})
     leaders = listing(dataset.readable(names[:3]))
-    tell(f"Wrote {out}: {kept.sum():,} of {len(names):,} features kept, led by {leaders}")
+    tell(f"Wrote {out}: {found.n_selected:,} of {len(names):,} features kept, led by {leaders}")

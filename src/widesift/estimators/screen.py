@@ -12,18 +12,8 @@ from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
-from widesift.recipe.arguments import (
-    check_choice,
-    check_count,
-    check_number,
-    find_features,
-    random_generator,
-    read_slices,
-)
-from widesift.recipe.labels import read_labels
-from widesift.recipe.permutations import fdr_cutoff
-from widesift.screening.cutoffs import FEWEST, ratio_cutoff, textbook_cutoff
-from widesift.screening.statistics import STATISTICS, Association, associate, rank
+from widesift.recipe.ranking import DEFAULT_FDR, rank_features
+from widesift.screening.statistics import rank
 
 
 class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -62,7 +52,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         statistic: str = "adjusted",
         *,
         k: int | str = "ratio",
-        fdr: float = 0.05,
+        fdr: float = DEFAULT_FDR,
         n_slices: Any = 4,
         categorical: Any = "auto",
         random_state: Any = 0,
@@ -78,34 +68,20 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
-        check_choice("statistic", self.statistic, STATISTICS)
-        if self.k not in ("ratio", "n/log n", "fdr"):
-            check_count("k", self.k, least=0, alternatives="'ratio', 'n/log n', 'fdr' or ")
-        rate, table = check_number("fdr", self.fdr, positive=True, below=1), as_table(X)
-        n_slices, labels = read_slices(self.n_slices, table), read_labels(y, len(table), sample_weight)
-        automatic = isinstance(self.categorical, str) and self.categorical == "auto"
-        categorical = None if automatic else find_features("categorical", self.categorical, table)
-
-        def test(codes: Index) -> Association:
-            try:
-                return associate(table, codes, [labels.rows], n_slices, categorical)[0]
-            except FloatingPointError:
-                table.check_finite()  # names the cell
-                raise
-
+        table = as_table(X)
         with threads(self.n_jobs):
-            self.association_, n = test(labels.codes), labels.rows.total
-            self.scores_ = scores = self.association_.scores(self.statistic)
-            if self.k == "fdr":
-                generator = random_generator(self.random_state)
-                count = fdr_cutoff(
-                    scores, lambda codes: test(codes).scores(self.statistic), labels, rate, generator
-                )
-            elif self.k == "ratio":
-                count = ratio_cutoff(scores[rank(scores, max(FEWEST, int(n)) + 1)], n)
-            else:
-                count = textbook_cutoff(n) if isinstance(self.k, str) else self.k
-        self.n_selected_ = min(count, table.shape[1])
+            found = rank_features(
+                table,
+                y,
+                sample_weight,
+                statistic=self.statistic,
+                k=self.k,
+                fdr=self.fdr,
+                n_slices=self.n_slices,
+                random_state=self.random_state,
+                categorical=self.categorical,
+            )
+        self.association_, self.scores_, self.n_selected_ = found.association, found.scores, found.n_selected
         remember_features(self, table)
         return self
 
