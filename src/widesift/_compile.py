@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,6 +40,16 @@ def subroutine(function: F) -> F:
 def inlined(function: F) -> F:
     """A subroutine that is too short, and called too often, to pay for a call."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def by_type(choices: dict[type, Callable[..., None]]) -> Callable[..., None]:
+    """A subroutine that is one of several, chosen by the named tuple that is its first argument."""
+
+    def chosen(*arguments: Any) -> None:
+        choices[type(arguments[0])](*arguments)
+
+    overload(chosen, jit_options=_OPTIONS, strict=False)(lambda first, *_: choices[first.instance_class])
+    return chosen
 
 
 @contextmanager

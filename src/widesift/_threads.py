@@ -4,9 +4,10 @@ Work is split by the data's shape alone, so results do not depend on the thread 
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -20,7 +21,27 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
-_budget: ContextVar[int | None] = ContextVar("widesift_threads", default=None)
+
+class _Crew:
+    """The threads of one `threads` block. Nested calls share them, so a long job gets those that fall idle."""
+
+    def __init__(self, size: int) -> None:
+        self.size, self.idle, self.lock = size, size - 1, threading.Lock()
+        # A thread that waits lends its place to another, so there can be more than are ever at work.
+        self.pool = ThreadPoolExecutor(sys.maxsize)
+
+    def claim(self, most: int) -> int:
+        with self.lock:
+            count = max(0, min(most, self.idle))
+            self.idle -= count
+        return count
+
+    def release(self, count: int) -> None:
+        with self.lock:
+            self.idle += count
+
+
+_crew: ContextVar[_Crew | None] = ContextVar("widesift_threads", default=None)
 
 
 class _SerialBlas:
@@ -69,49 +90,71 @@ def thread_count(n_jobs: int | None) -> int:
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `parallel_map` use `n_jobs` threads, within the share of any enclosing block."""
-    count = thread_count(n_jobs)
-    token = _budget.set(min(count, _budget.get() or count))
+    """Let `parallel_map` use `n_jobs` threads, but no more than an enclosing block allows."""
+    count, outer = thread_count(n_jobs), _crew.get()
+    if outer is not None and count >= outer.size:
+        yield
+        return
+    crew = _Crew(min(count, _available()) if outer else count)
+    token = _crew.set(crew)
     try:
-        with _serial_blas:
+        with _serial_blas, crew.pool:  # no thread is left behind for a fork to lose
             yield
     finally:
-        _budget.reset(token)
+        _crew.reset(token)
+
+
+def _available() -> int:
+    crew = _crew.get()
+    return 1 + max(crew.idle, 0) if crew else 1
 
 
 def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """`[function(item) for item in items]`, with the threads shared out among the calls."""
-    jobs = list(items)
-    budget = _budget.get() or 1
-    workers = min(budget, len(jobs))
-    if workers <= 1:
+    """`[function(item) for item in items]`, on this thread and any that are or become idle."""
+    jobs, crew = list(items), _crew.get()
+    if crew is None or crew.size == 1 or len(jobs) <= 1:
         return [function(job) for job in jobs]
     results: list[Any] = [None] * len(jobs)
     waiting = list(reversed(range(len(jobs))))
+    helpers: list[Future[None]] = []
 
-    def work() -> None:
-        _budget.set(budget // workers)
+    def work(before_job: Callable[[], None]) -> None:
         try:
             while True:
                 try:
                     index = waiting.pop()
                 except IndexError:
                     return
+                before_job()
                 results[index] = function(jobs[index])
         finally:  # after an error or Ctrl-C, the other threads take no new job
             waiting.clear()
 
-    # A pool per call leaves no thread behind for a fork to lose.
-    with ThreadPoolExecutor(workers - 1) as pool:
-        others = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
-        copy_context().run(work)
-        for other in others:
-            other.result()
+    def assist() -> None:
+        try:
+            work(lambda: None)
+        finally:
+            crew.release(1)
+
+    def recruit() -> None:
+        helpers.extend(crew.pool.submit(copy_context().run, assist) for _ in range(crew.claim(len(waiting))))
+
+    try:
+        work(recruit)
+    finally:
+        if not all(helper.done() for helper in helpers):
+            crew.release(1)
+            wait(helpers)
+            crew.release(-1)
+    for helper in helpers:
+        helper.result()
     return results
 
 
 def parallel_stream(function: Callable[[T], U], items: Iterable[T], each: int = 1) -> Iterator[U]:
     """The same for results too large to hold all at once: there are `each` for a thread at a time."""
-    jobs, step = list(items), each * (_budget.get() or 1)
-    for start in range(0, len(jobs), step):
-        yield from parallel_map(function, jobs[start : start + step])
+    jobs, start = list(items), 0
+    while start < len(jobs):
+        batch = jobs[start : start + each * _available()]
+        yield from parallel_map(function, batch)
+        start += len(batch)

@@ -1,15 +1,16 @@
 """Block coordinate descent with Anderson acceleration, for working sets too large to factorise often."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
 from widesift._blas import LOWER, PLAIN, fortran
-from widesift._compile import kernel
+from widesift._compile import kernel, subroutine
 from widesift._lanes import aligned
 from widesift._types import Floats
 from widesift.scoring.gap import working_gap
-from widesift.scoring.sweeps import Start
+from widesift.scoring.sweeps import Panels, SparseColumns, Start, sweep
 from widesift.scoring.working_set import Sweeper
 
 # How many recent sweeps are combined. More saves few sweeps and makes each dearer.
@@ -20,6 +21,9 @@ HISTORY_CELLS = 1 << 21
 ASTRAY = 10.0
 # float32 cannot shorten the move (squared) beyond this fraction of the first; a new start can.
 RESOLUTION = 1e-11
+
+# The sweeps done, those since the last restart, and the last, first and shortest squared moves.
+Progress: TypeAlias = tuple[int, int, float, float, float]
 
 
 class Descent:
@@ -48,35 +52,57 @@ class Descent:
         state, change = point[: -B.size].reshape(shape), point[-B.size :].reshape(B.shape)
         memory = max(MEMORY // 2, min(MEMORY, HISTORY_CELLS // point.size))
         points, moves = np.empty((memory, point.size), np.float32), np.empty((memory, B.size), np.float32)
-        overlaps, step, solution = np.empty((memory, memory)), 0, B
-        first = shortest = np.inf
-        for sweep in range(1, budget + 1):
-            sweeper.sweep(start, change, state, moves[step % memory])
-            square = _record(moves, overlaps, step)
+        history, progress = (points, moves, np.empty((memory, memory))), (0, 0, 0.0, 0.0, 0.0)
+        while True:
+            # Near the solution the gap is proportional to the move, or with ridge to its square.
+            enough = limit / self.gap_per_move if self.gap_per_move > 0 else np.inf
+            enough = enough if self.ridge > 0 else enough * enough
+            progress = _iterate(
+                sweeper.columns, start, point, change, state, history, progress, enough, budget
+            )
+            sweeps, _, square, first, _ = progress
             if not square < np.inf:  # values beyond the range of float32
                 return None
-            first = square if sweep == 1 else first
-            # Near the solution the gap is proportional to the move, or with ridge to its square.
             move, spent = square if self.ridge > 0 else math.sqrt(square), square <= RESOLUTION * first
-            if self.gap_per_move * move <= limit or spent or sweep == budget:
-                solution = (B + change) * (start.sizes > 0)[:, None]
-                gap = working_gap(
-                    solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, shift
-                )
-                self.gap_per_move = gap / move if move > 0 and not spent else 0.0
-                if gap <= limit or spent:
-                    B[:] = solution
-                    return sweep
-            if square > ASTRAY * shortest:
-                step, shortest = 0, square
-            else:
-                _extrapolate(point, points, overlaps, step)
-                step, shortest = step + 1, min(shortest, square)
-        B[:] = solution
-        return None
+            solution = (B + change) * (start.sizes > 0)[:, None]
+            gap = working_gap(
+                solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, shift
+            )
+            self.gap_per_move = gap / move if move > 0 and not spent else 0.0
+            if gap <= limit or spent or sweeps >= budget:
+                B[:] = solution
+                return sweeps if gap <= limit or spent else None
 
 
 @kernel
+def _iterate(
+    columns: Panels | SparseColumns,
+    start: Start,
+    point: Floats,
+    change: Floats,
+    state: Floats,
+    history: tuple[Floats, Floats, Floats],
+    progress: Progress,
+    enough: float,
+    budget: int,
+) -> Progress:
+    """Sweep and extrapolate until a squared move is at most `enough`, or cannot or may not get shorter."""
+    (points, moves, overlaps), (sweeps, step, square, first, shortest) = history, progress
+    while True:
+        if sweeps > 0 and square > ASTRAY * shortest:
+            step, shortest = 0, square
+        elif sweeps > 0:
+            _extrapolate(point, points, overlaps, step)
+            step, shortest = step + 1, min(shortest, square)
+        sweep(columns, start, change, state, moves[step % len(moves)])
+        square, sweeps = _record(moves, overlaps, step), sweeps + 1
+        if sweeps == 1:
+            first = shortest = square
+        if not max(enough, RESOLUTION * first) < square < np.inf or sweeps >= budget:
+            return sweeps, step, square, first, shortest
+
+
+@subroutine
 def _record(moves: Floats, overlaps: Floats, step: int) -> float:
     """Enter the newest move's products with the others, and return its squared length."""
     slot = step % len(moves)
@@ -88,7 +114,7 @@ def _record(moves: Floats, overlaps: Floats, step: int) -> float:
     return float(overlaps[slot, slot])
 
 
-@kernel
+@subroutine
 def _extrapolate(point: Floats, points: Floats, overlaps: Floats, step: int) -> None:
     """Move to the affine combination of recent points whose moves most nearly cancel."""
     slot, kept = step % len(points), min(step + 1, len(points))

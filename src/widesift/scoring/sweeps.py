@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widesift._blas import PLAIN, TRANSPOSED, fortran
-from widesift._compile import inlined, kernel, subroutine
+from widesift._compile import by_type, inlined, kernel, subroutine
 from widesift._lanes import LANES, load, narrow, store, total, widen
 from widesift._types import Floats, Index
 from widesift.matrix.sparse_kernels import gather_dot, scatter_add
@@ -31,6 +31,24 @@ class Start(NamedTuple):
     thresholds: Floats  # nα w
     damping: float  # nα ridge
     sizes: Floats
+
+
+class Panels(NamedTuple):
+    """Dense columns, or their Gram matrix."""
+
+    X: Floats
+    curvatures: Floats
+    is_gram: bool
+
+
+class SparseColumns(NamedTuple):
+    """Column j is a sparse one less `loadings[j]` times an orthonormal basis, which holds the intercept."""
+
+    data: Floats
+    indices: Index
+    starts: Index
+    loadings: Floats
+    curvatures: Floats
 
 
 @subroutine
@@ -110,11 +128,9 @@ def panel_curvatures(X: Floats, is_gram: bool) -> Floats:
     return curvatures
 
 
-@kernel
-def sweep_panels(
-    X: Floats, curvatures: Floats, is_gram: bool, start: Start, change: Floats, R: Floats, move: Floats
-) -> None:
-    """X is the columns and R the change in the residual (q, n), or X is XᵀX and R that in the gradient."""
+def _sweep_panels(columns: Panels, start: Start, change: Floats, R: Floats, move: Floats) -> None:
+    """R is the change in the residual (q, n), or for a Gram matrix that in the gradient."""
+    X, curvatures, is_gram = columns
     (m, n), q, one, zero = X.shape, len(R), np.float32(1), np.float32(0)
     width = padded(q)
     Z, keep = np.empty((PANEL, width), np.float32), np.empty(PANEL)
@@ -130,22 +146,9 @@ def sweep_panels(
         fortran("sgemm", (PLAIN, TRANSPOSED, n, q, size, -one, panel, n, Z, width, one, R, n))
 
 
-@kernel
-def sweep_sparse(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    loadings: Floats,
-    curvatures: Floats,
-    start: Start,
-    change: Floats,
-    state: Floats,
-    move: Floats,
-) -> None:
-    """Column j is a sparse one less `loadings[j]` times an orthonormal basis, which holds the intercept.
-
-    `state` is -S @ change for the sparse columns S, followed by loadingsᵀ @ change, in padded rows.
-    """
+def _sweep_sparse(columns: SparseColumns, start: Start, change: Floats, state: Floats, move: Floats) -> None:
+    """`state` is -S @ change for the sparse columns S, followed by loadingsᵀ @ change, in padded rows."""
+    data, indices, starts, loadings, curvatures = columns
     width, rank = state.shape[1], loadings.shape[1]
     n, z, keep = len(state) - rank, np.empty((1, width), np.float32), np.empty(1)
     for j in range(len(curvatures)):
@@ -163,3 +166,6 @@ def sweep_sparse(
                 for c in range(rank):
                     at = (n + c) * width + k
                     store(state, at, LANES, load(state, at, LANES) + loadings[j, c] * step)
+
+
+sweep = by_type({Panels: _sweep_panels, SparseColumns: _sweep_sparse})

@@ -15,15 +15,7 @@ from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_kernels import add_product
 from widesift.scoring.gap import inner
-from widesift.scoring.sweeps import (
-    PANEL,
-    RELAXATION,
-    Start,
-    padded,
-    panel_curvatures,
-    sweep_panels,
-    sweep_sparse,
-)
+from widesift.scoring.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
 
 # The cost model, in nanoseconds on one core. Only the ratios matter.
 FLOP = 0.025  # a multiply-add in a float64 matrix product
@@ -34,11 +26,10 @@ STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
 class Sweeper(ABC):
     """Some columns in float32. Its *state* is linear in the change of B, and gives that of the gradient."""
 
-    @abstractmethod
-    def state_shape(self, q: int) -> tuple[int, int]: ...
+    columns: Panels | SparseColumns
 
     @abstractmethod
-    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None: ...
+    def state_shape(self, q: int) -> tuple[int, int]: ...
 
     @abstractmethod
     def gradient(self, state: Floats, q: int) -> Floats: ...
@@ -67,13 +58,10 @@ class Pool(ABC):
 
 class PanelSweeper(Sweeper):
     def __init__(self, X: Floats, is_gram: bool) -> None:
-        self.X, self.is_gram, self.curvatures = X, is_gram, panel_curvatures(X, is_gram)
+        self.X, self.is_gram, self.columns = X, is_gram, Panels(X, panel_curvatures(X, is_gram), is_gram)
 
     def state_shape(self, q: int) -> tuple[int, int]:
         return q, self.X.shape[1]
-
-    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None:
-        sweep_panels(self.X, self.curvatures, self.is_gram, start, change, state, move)
 
     def gradient(self, state: Floats, q: int) -> Floats:
         return state.T if self.is_gram else self.X @ state.T
@@ -183,13 +171,10 @@ class SparsePool(Pool):
 
 class SparseSweeper(Sweeper):
     def __init__(self, S: Sparse, loadings: Floats, curvatures: Floats) -> None:
-        self.S, self.loadings, self.curvatures = S, loadings, curvatures
+        self.S, self.loadings, self.columns = S, loadings, SparseColumns(*S.arrays, loadings, curvatures)
 
     def state_shape(self, q: int) -> tuple[int, int]:
         return self.S.shape[0] + self.loadings.shape[1], padded(q)
-
-    def sweep(self, start: Start, change: Floats, state: Floats, move: Floats) -> None:
-        sweep_sparse(*self.S.arrays, self.loadings, self.curvatures, start, change, state, move)
 
     def gradient(self, state: Floats, q: int) -> Floats:
         gradient = self.loadings @ state[self.S.shape[0] :] + self.S.transposed_times(state)
