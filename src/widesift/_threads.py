@@ -23,7 +23,7 @@ U = TypeVar("U")
 
 
 class _Crew:
-    """The threads of one `threads` block. Nested calls share them, so a long job gets those that fall idle."""
+    """The threads of one `threads` block. Nested calls share them, so a long job gets the idle ones."""
 
     def __init__(self, size: int) -> None:
         self.size, self.idle, self.lock = size, size - 1, threading.Lock()

@@ -89,6 +89,10 @@ class Matrix(ABC):
     def in_memory(self) -> "Matrix":
         return self
 
+    def compacted(self, room: int) -> "Matrix":
+        """The same values, copied into at most `room` bytes if that makes many passes over them cheaper."""
+        return self
+
     @property
     def stored(self) -> int:
         """How many cells a pass has to visit."""

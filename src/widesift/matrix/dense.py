@@ -17,7 +17,7 @@ from widesift.matrix.base import (
     T,
     spans,
 )
-from widesift.matrix.decoding import DECODABLE, decode
+from widesift.matrix.decoding import DECODABLE, by_columns, decode, project
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Strata
 
@@ -40,6 +40,10 @@ class Dense(Matrix):
     def take_rows(self, rows: Index) -> "Dense":
         return Dense(self.array[rows], self.columns)
 
+    def compacted(self, room: int) -> Matrix:
+        scattered = self.columns is not None and not by_columns(self.array)
+        return copy_by_columns(self, room) if scattered else self
+
     def values(self, rows: Selector = ALL) -> Array:
         if self.columns is None:
             return self.array[rows]
@@ -52,15 +56,21 @@ class Dense(Matrix):
     def centred(self, rows: Selector, mean: Floats) -> Floats:
         if self.array.dtype not in DECODABLE:
             return super().centred(rows, mean)
-        index = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
-        return decode(
-            self.array, index, np.arange(self.shape[1]) if self.columns is None else self.columns, mean
-        )
+        if isinstance(rows, slice):
+            return decode(
+                self.array,
+                None if rows == ALL else np.arange(*rows.indices(self.shape[0])),
+                self.columns,
+                mean,
+            )
+        return decode(self.array, rows, self.columns, mean)
 
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
     ) -> list[T]:
         ready = self.columns is None and self.array.dtype == np.float64 and len(rows) == self.shape[0]
+        if by_columns(self.array) and self.array.dtype in DECODABLE and 2 * len(rows) >= self.shape[0]:
+            return self._column_products(rows, moments.mean, R, collect)
         if not ready and not self.array.flags.c_contiguous:
             return super().products(rows, moments, R, collect)
 
@@ -77,6 +87,17 @@ class Dense(Matrix):
         width = max(256, min(BLOCK_CELLS // len(R) // (1 if ready else 4), WIDE_CELLS // len(rows)))
         return parallel_map(visit, spans(self.shape[1], width))
 
+    def _column_products(
+        self, rows: Rows, mean: Floats, R: Floats, collect: Callable[[Floats, slice], T]
+    ) -> list[T]:
+        spread = np.zeros((len(R), self.shape[0]))  # reading all the rows is quicker than skipping a few
+        spread[:, rows.selector] = R
+        columns = np.arange(self.shape[1]) if self.columns is None else self.columns
+        return parallel_map(
+            lambda span: collect(project(self.array, columns[span], mean[span], spread), span),
+            spans(len(columns), max(64, min(BLOCK_CELLS // len(R), WIDE_CELLS // self.shape[0]))),
+        )
+
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)
 
@@ -88,6 +109,16 @@ class Dense(Matrix):
                 if np.isfinite(self.array @ np.ones(self.shape[1], self.array.dtype)).all():
                     return None
         return super().first_infinity()
+
+
+def copy_by_columns(matrix: Matrix, room: int) -> Matrix:
+    """A copy in which each column is one run, if that takes at most `room` bytes."""
+    dtype = matrix.values(slice(0)).dtype
+    if matrix.stored * dtype.itemsize > room:
+        return matrix
+    copy = np.empty(matrix.shape, dtype, order="F")
+    matrix.scan(lambda block, span: np.copyto(copy[:, span], block.values()))
+    return Dense(copy)
 
 
 def _gather(array: Array, columns: Index) -> Array:

@@ -15,7 +15,7 @@ from widesift.matrix.sparse import Sparse
 
 T = TypeVar("T")
 
-# A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse.
+# A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse or an array.
 KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
 # A factor of a Gram matrix is cut off at pivots of this size.
@@ -39,7 +39,7 @@ class Design:
         # The values come from these, which are either the originals or the same already centred.
         self._source, self._rows, self._moments = matrix, rows, moments
         cells, dense = self.shape[0] * self.shape[1], matrix.stored >= KEPT_DENSITY * math.prod(matrix.shape)
-        if cells <= KEPT_CELLS and dense:
+        if cells <= KEPT_CELLS and dense and not isinstance(matrix, Dense):
             values = np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))
             self._source, self._rows = Decoded(values), Rows(rows.kept)
             self._moments = Moments(np.zeros(self.shape[1]), moments.sd, np.ones(self.shape[1], bool))

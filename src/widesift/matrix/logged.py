@@ -4,6 +4,7 @@ import numpy as np
 
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Selector
+from widesift.matrix.dense import copy_by_columns
 
 
 class Logged(Matrix):
@@ -16,6 +17,9 @@ class Logged(Matrix):
 
     def take_rows(self, rows: Index) -> "Logged":
         return Logged(self.source.take_rows(rows), self.factors[rows], self.which)
+
+    def compacted(self, room: int) -> Matrix:
+        return copy_by_columns(self, room)
 
     def values(self, rows: Selector = ALL) -> Array:
         return log_values(self.source.values(rows), self.factors[rows, None], self.which)

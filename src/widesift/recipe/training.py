@@ -19,6 +19,8 @@ from widesift.screening.statistics import associate, rank
 
 # A path holds about this many bytes for each row and class, which can matter past this many rows.
 ROW_BYTES, MANY_ROWS = 200, 50_000
+# The folds' columns are copied together if they take at most these shares of a float64 X, and of the budget.
+COPY_SHARE, COPY_BUDGET = 0.45, 1 / 8
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,11 @@ class Preparation:
             self._screens[libraries is not None] = self._screen(ordered)
         screens = self._screens[libraries is not None]
         source, read = table, np.arange(table.shape[1])
-        if table.matrix.streamed and all(screens):  # one pass fetches what every fold has kept
+        if all(screens):  # one pass fetches what every fold has kept
             read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))
             source = table.take(read)
+        room = int(min(COPY_SHARE * 8 * len(table) * table.shape[1], COPY_BUDGET * budget()))
+        normalised: dict[float, Table] = {}
         views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
 
         def view(fold: int) -> tuple[Normalizer, Coding, Matrix]:
@@ -77,13 +81,16 @@ class Preparation:
             normalizer = plain if libraries is None else replace(plain, size=library_size(libraries, rows))
             levels = training_levels(table, rows)
             key = (normalizer.size, *levels.values()) if screen is None else fold
+            if normalizer.size not in normalised:
+                shared = normalizer.apply(source, read, libraries)
+                normalised[normalizer.size] = replace(shared, matrix=shared.matrix.compacted(room))
             if key not in views:
-                features = np.arange(table.shape[1]) if screen is None else screen.kept
                 coding, inputs = (
-                    Coding.of(features, levels),
-                    table if screen is None else source.take(read.searchsorted(features)),
+                    Coding.of(screen.kept if screen else read, levels),
+                    normalised[normalizer.size],
                 )
-                views[key] = normalizer, coding, coding.apply(normalizer.apply(inputs, features, libraries))
+                inputs = inputs.take(read.searchsorted(screen.kept)) if screen else inputs
+                views[key] = normalizer, coding, coding.apply(inputs)
             return views[key]
 
         normalizers, codings, matrices = zip(*map(view, range(len(folds))), strict=True)

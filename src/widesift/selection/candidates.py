@@ -22,6 +22,8 @@ STRIDE = 3
 PATIENCE, SMALL_MODEL = 2, 50
 # A fall in the criterion of less than this is not progress.
 PROGRESS = 0.002
+# From this many samples the losses are smooth and each alpha is dear, so a stride ends where patience does.
+MANY_SAMPLES = 1_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,16 @@ class Lane:
 
     @property
     def ahead(self) -> Floats:
-        return self.fractions[len(self.candidates) : len(self.candidates) + STRIDE]
+        careful = self.candidates and self.trainings[0].problem.n >= MANY_SAMPLES
+        stride = min(STRIDE, self.patience) if careful else STRIDE
+        return self.fractions[len(self.candidates) : len(self.candidates) + stride]
+
+    @property
+    def patience(self) -> int:
+        """How many more alphas may pass without progress."""
+        if not self.penalty.turns_once:
+            return len(self.fractions)
+        return (PATIENCE if self.candidates[-1].n_features >= SMALL_MODEL else 2 * PATIENCE + 1) - self.since
 
     def advance(self, fold: int, held: Validation) -> tuple[Solutions, Index, Floats]:
         """One fold's next solutions, their sizes, and their scores on its held-out rows."""
@@ -127,12 +138,8 @@ class Lane:
             self.solutions = [part.take(chosen) for part in solutions]
 
     def has_ended(self, charge: float, beat: float) -> bool:
-        size = self.candidates[-1].n_features
-        hopeless = charge * np.log1p(size) >= beat - PROGRESS
-        turned = self.penalty.turns_once and self.since >= (
-            PATIENCE if size >= SMALL_MODEL else 2 * PATIENCE + 1
-        )
-        return hopeless or turned or len(self.ahead) == 0 or all(trace.full for trace in self.traces)
+        hopeless = charge * np.log1p(self.candidates[-1].n_features) >= beat - PROGRESS
+        return hopeless or self.patience <= 0 or len(self.ahead) == 0 or all(t.full for t in self.traces)
 
 
 def explore(lanes: Sequence[Lane], held: Validation, charge: float, beat: float = np.inf) -> None:
