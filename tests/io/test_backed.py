@@ -179,5 +179,5 @@ def test_a_file_stored_by_columns_is_screened_in_one_pass(tmp_path, kind):
 
     X[4, 250] = np.inf
     data = ws.read(write(kind, tmp_path, X, sheet)[0], **options)
-    with pytest.raises(ValueError, match="infinity at row 4, column 250"):
+    with pytest.raises(ValueError, match="infinity, first at row 4, column 'x250'"):
         ws.FeatureScreen().fit(data.table, data.y)

@@ -12,6 +12,7 @@ from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
+from widesift.matrix.streamed import for_one_screen
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 
@@ -68,7 +69,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
-        table = as_table(X)
+        table = as_table(X if self.k == "fdr" else for_one_screen(X))
         with threads(self.n_jobs):
             found = rank_features(
                 table,

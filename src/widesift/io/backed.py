@@ -18,10 +18,10 @@ from widesift._progress import report
 from widesift._types import Array, Floats, Index, Mask
 from widesift.io.limits import in_units
 from widesift.io.mapped import Mapped
-from widesift.io.streamed import Streamed
 from widesift.matrix import Matrix, Table
 from widesift.matrix.pieces import Layout
 from widesift.matrix.spilling import spill
+from widesift.matrix.streamed import Streamed
 
 Load: TypeAlias = Callable[[slice, slice], Any]
 
@@ -102,9 +102,10 @@ class Backed:
             layout = self.layout
             down = np.unique(rows.searchsorted(layout.row_edges)).tolist()
             across = np.unique(columns.searchsorted(layout.column_edges)).tolist()
-            part = Layout(down, across, partial(_load_part, layout.load, rows, columns))
-            if self.one_pass and len(down) == 2:
-                return Table(Streamed(part))
+            runs = layout.runs and partial(_runs_of_part, layout.runs, rows, columns)
+            part = Layout(down, across, partial(_load_part, layout.load, rows, columns), runs)
+            if self.one_pass and (len(down) == 2 or runs):
+                return Table(Streamed(part, spill))
             _check_disk(len(rows) * len(columns) * self.cell_bytes)
             return Table(spill(part))
         matrix = matrix if len(rows) == self.shape[0] else matrix.take_rows(rows)
@@ -177,6 +178,10 @@ def _load_part(load: Load, rows: Index, columns: Index, down: slice, across: sli
     rows, columns = rows[down], columns[across]
     block = load(*(slice(int(index[0]), int(index[-1]) + 1) for index in (rows, columns)))
     return _pick(block, rows - rows[0], columns - columns[0])
+
+
+def _runs_of_part(runs: Callable[[Index], Any], rows: Index, columns: Index, some: Index) -> Iterator[Any]:
+    return (run if len(columns) == run.shape[1] else run[:, columns] for run in runs(rows[some]))
 
 
 def _reduce(load: Load, job: tuple[slice, Index, slice, Index, Mask]) -> tuple[Any, Floats]:

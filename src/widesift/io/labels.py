@@ -74,7 +74,7 @@ def read_labels(grid: Grid, column: int, rows: NDArray[np.intp]) -> tuple[Coded,
     labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
     if not labels.levels:
         raise ValueError(f"the label column {name} of {grid.source} is empty; name another with --target")
-    if holds_numbers(cells, grid.decimal) and 2 * len(labels.levels) > len(cells):
+    if 2 * len(labels.levels) > len(cells) and holds_numbers(cells, grid.decimal):
         values = [parse_number(level, grid.decimal or ".") for level in labels.levels]
         if any(value is not None and value % 1 > 0 for value in values):
             raise ValueError(
@@ -82,7 +82,7 @@ def read_labels(grid: Grid, column: int, rows: NDArray[np.intp]) -> tuple[Coded,
                 f"({listing(labels.levels, 3)}), not classes; name another with --target"
             )
     notes = []
-    if merged := sorted({cell for cell in cells if cell.strip()} - set(labels.levels)):
+    if merged := sorted({cell for cell in set(cells) if cell.strip()} - set(labels.levels)):
         notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
     if empty := int(np.count_nonzero(labels.codes < 0)):
         first = grid.place(rows[labels.codes.argmin()])

@@ -30,6 +30,7 @@ from widesift.io.source import PathLike, Source, load
 from widesift.io.symbols import find_symbols
 from widesift.io.training import Wishes, training_features
 from widesift.matrix import Table
+from widesift.matrix.streamed import for_one_screen
 from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
 
 # The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
@@ -91,7 +92,7 @@ def read(
     memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
         By default it is half of what is free.
     distribute : leave a .npy, PLINK, h5ad or Zarr matrix to the workers of the active Dask client.
-    one_pass : the data is for one `FeatureScreen`, so a large file stored by columns needs no temporary copy.
+    one_pass : the data is for one `FeatureScreen`, so a large matrix is screened as it is read.
 
     Raises
     ------
@@ -179,7 +180,7 @@ def read(
         extra = read_covariates(samples.grids, samples.rows, levels)
         X, notes = model_features(source, samples, model, pairing, extra, check_scale=not skip_scale_check)
         names, symbols, left_out, metadata = pairing.names, None, {}, {}
-    coded = samples.labels
+    coded, X = samples.labels, for_one_screen(X) if one_pass else X
     return Dataset(
         X=replace(X, metadata=metadata) if isinstance(X, Table) else X,
         y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],

@@ -153,7 +153,7 @@ def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Co
     if sheet is not None:
         described |= {name: grids[0].cells(j)[rows] for j, name in enumerate(grids[0].names)}
     are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
-    names = [names[i] for i in rows]
+    names = list(names) if len(rows) == len(names) else [names[i] for i in rows.tolist()]
     annotations = pd.DataFrame(
         {name: cells for name, cells in described.items() if name != label_name},
         index=pd.Index(names, name="sample"),

@@ -13,7 +13,7 @@ from scipy import sparse
 from widesift._types import Array
 from widesift.io.assay import Assay
 from widesift.io.backed import Backed
-from widesift.io.cells import tidy
+from widesift.io.cells import tidy_all
 from widesift.io.formats import read_file
 from widesift.io.grid import REPEAT_MARK, Grid, listing, text_grid, unique_names
 from widesift.matrix import Table
@@ -83,7 +83,7 @@ def load_text_table(path: PathLike, option: str, worksheet: str | None) -> Grid:
 def from_assay(assay: Assay) -> Source:
     """Give the samples and features of a matrix the names that the rest of the reader relies on."""
     n, p = assay.values.shape
-    samples = list(map(tidy, assay.sample_names)) if assay.sample_names else [str(i + 1) for i in range(n)]
+    samples = tidy_all(assay.sample_names) if assay.sample_names else [str(i + 1) for i in range(n)]
     names, notes = name_features(assay.feature_names or [""] * p)
     return Source(
         replace(text_grid(assay.source, assay.samples, samples), notes=(*assay.notes, *notes)),
@@ -98,9 +98,9 @@ def from_assay(assay: Assay) -> Source:
 
 def name_features(typed: list[str]) -> tuple[list[str], list[str]]:
     """Return a unique name for each feature, and a note if some were repeats."""
-    letters = "".join(typed)  # one look at all the names spares a call for each of a million
-    if not (all(typed) and letters.isascii() and letters.split() == [letters]):
-        typed = [tidy(name) or f"x{j}" for j, name in enumerate(typed)]
+    typed = tidy_all(typed)
+    if not all(typed):
+        typed = [name or f"x{j}" for j, name in enumerate(typed)]
     names = unique_names(typed)
     renamed = [] if names == typed else [new for old, new in zip(typed, names, strict=True) if old != new]
     return names, [f"Repeated feature names are numbered with {REPEAT_MARK}: {listing(renamed)}."] * bool(

@@ -4,7 +4,7 @@ An operation cuts what it needs from the pieces, joins the cuts into blocks of w
 and asks each block. Where that happens is up to a `Runner`: on this machine's threads, or on a cluster.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -15,7 +15,7 @@ from scipy import sparse
 
 from widesift._memory import budget
 from widesift._progress import report
-from widesift._threads import parallel_stream
+from widesift._threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Moments, Selector, T, spans
 from widesift.matrix.dense import Dense
@@ -31,17 +31,27 @@ GRAM_VALUES = 1 << 21
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read a file in blocks. `load(rows, columns)` gives an array, dense or sparse, or a `Matrix`."""
+    """How to read a file in blocks. `load(rows, columns)` gives an array, dense or sparse, or a `Matrix`.
+
+    CSR also has `runs(rows)`, which gives any ascending rows in parts, as small as reading allows.
+    """
 
     row_edges: Sequence[int]
     column_edges: Sequence[int]
     load: Callable[[slice, slice], Any]
+    runs: Callable[[Index], Iterable[Any]] | None = None
 
     def grid(self) -> list[list[tuple[slice, slice]]]:
         rows, columns = (
             [slice(int(a), int(b)) for a, b in pairwise(e)] for e in (self.row_edges, self.column_edges)
         )
         return [[(down, across) for across in columns] for down in rows]
+
+
+def band_edges(starts: Index, values: int) -> list[int]:
+    """Where to cut compressed rows that begin at `starts` into bands of about that many values."""
+    cuts = starts.searchsorted(np.arange(values, starts[-1], values))
+    return [int(edge) for edge in np.unique([0, *cuts, len(starts) - 1])]
 
 
 @dataclass(frozen=True)
@@ -268,6 +278,21 @@ class Pieced(Matrix):
             partial(_join, order=None if (np.diff(order) > 0).all() else order.argsort(), log=log),
             argument,
         )
+
+
+def hold(layout: Layout) -> Pieced:
+    """Read a source into memory, each block as a piece."""
+    places = [place for row in layout.grid() for place in row]
+    return local(layout, parallel_map(lambda place: as_piece(layout.load(*place)), places))
+
+
+def local(layout: Layout, pieces: list[Matrix]) -> Pieced:
+    """The blocks of a layout, row by row, for this machine's threads to work on."""
+    burden, width = np.zeros(layout.column_edges[-1]), len(layout.column_edges) - 1
+    for (_, across), piece in zip((place for row in layout.grid() for place in row), pieces, strict=True):
+        burden[across] += np.diff(piece.starts) if isinstance(piece, Sparse) else piece.shape[0]
+    rows = [pieces[start : start + width] for start in range(0, len(pieces), width)]
+    return Pieced.of(Threads(), rows, layout.row_edges, layout.column_edges, burden, pieces[0].is_sparse)
 
 
 def _itself(block: Matrix, _: None) -> Matrix:

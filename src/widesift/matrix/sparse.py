@@ -204,10 +204,10 @@ class Sparse(Matrix):
         refuse_infinity(self.data)
         # Sorting out the thin columns pays when several folds, or long columns, share the saving.
         worthwhile = len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1]
-        found = thin_tables(*self.arrays, strata, n_slices) if worthwhile else None
-        if found is None or not found[0].any():
+        found = thin_tables(*self.arrays, strata, n_slices, summarise) if worthwhile else None
+        if found is None:
             return by_fold(self, n_slices)
-        thin, others = np.array([summarise(fold) for fold in found[1]]), (~found[0]).nonzero()[0]
+        thin, others = found[1], (~found[0]).nonzero()[0]
         out = np.empty((*thin.shape[:-1], self.shape[1]))
         out[..., found[0]] = thin
         if len(others):

@@ -3,10 +3,10 @@
 import numpy as np
 
 from widesift._compile import inlined, kernel, subroutine
-from widesift._types import Floats, Index, Mask
+from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import choose_cuts, integer, level_of
-from widesift.matrix.strata import Strata
+from widesift.matrix.strata import Groups, Strata, Summarise
 
 # Whole numbers below this are put in order by a histogram.
 SMALL = 256
@@ -48,9 +48,9 @@ def sparse_tables(
 
 
 def thin_tables(
-    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index
+    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
 ) -> tuple[Mask, Floats] | None:
-    """Which columns are zero up to their last quantile in every fold, and their (folds, classes, 2) counts.
+    """Which columns are zero up to their last quantile in every fold, and `summarise` of their tables.
 
     Unless such a column has few enough values to keep them as levels, its levels are zero and the rest.
     So one count by group of rows serves all the folds.
@@ -58,12 +58,30 @@ def thin_tables(
     groups = strata.groups
     if groups is None:
         return None
-    counts, thin = np.zeros((len(n_slices), groups.weights.shape[1] + 1)), np.empty(len(n_slices), bool)
-    _count_groups(data, indices, starts, strata.group_of, groups.weights, n_slices, counts, thin)
-    counts, sizes = counts[:, :-1].T, np.diff(groups.starts)
-    thin &= (groups.weights @ counts * n_slices < 0.99 * (groups.weights @ sizes)[:, None]).all(axis=0)
-    counts = counts[:, thin]
-    return thin, groups.tables(np.stack([sizes[:, None] - counts, counts], axis=1))
+    thin, counts = count_varied(data, indices, starts, strata.group_of, groups, n_slices)
+    thin &= is_thin(groups, counts, np.diff(groups.starts), n_slices)
+    return (thin, two_level_tables(groups, counts[:, thin], summarise)) if thin.any() else None
+
+
+def count_varied(
+    data: Floats, indices: Index, starts: Index, group_of: Index, groups: Groups, n_slices: Index
+) -> tuple[Mask, Floats]:
+    """Which columns are positive with `n_slices` values in every fold, and their counts (groups, columns)."""
+    counts, varied = np.zeros((len(n_slices), len(groups.starts))), np.empty(len(n_slices), bool)
+    _count_groups(data, indices, starts, group_of, groups.weights, n_slices, counts, varied)
+    return varied, counts[:, :-1].T
+
+
+def is_thin(groups: Groups, counts: Array, sizes: Index, n_slices: Index, fill: float = 0.99) -> Mask:
+    """Whether in every fold the entries of groups of those sizes fill less than that much of one slice."""
+    filled, totals = groups.weights @ counts, groups.weights @ sizes
+    return np.asarray((filled * n_slices < fill * totals[:, None]).all(axis=0))
+
+
+def two_level_tables(groups: Groups, counts: Array, summarise: Summarise) -> Floats:
+    """`summarise` of each fold's zeros and other values, from the counts (groups, columns) of those."""
+    levels = np.stack([np.diff(groups.starts)[:, None] - counts, counts], axis=1, dtype=np.float64)
+    return np.array([summarise(fold) for fold in groups.tables(levels)])
 
 
 @kernel

@@ -10,7 +10,7 @@ from widesift._threads import parallel_stream
 from widesift._types import Array
 from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
-from widesift.matrix.pieces import Layout, Pieced, Threads, as_piece
+from widesift.matrix.pieces import Layout, Pieced, as_piece, local
 from widesift.matrix.sparse import Sparse
 
 
@@ -27,16 +27,12 @@ def spill(layout: Layout) -> Pieced:
     The passes then cost no decompression or transposition, and the operating system decides what stays in
     memory. The file has no name, so it is gone when the process is.
     """
-    grid, burden = layout.grid(), np.zeros(layout.column_edges[-1])
     with tempfile.TemporaryFile() as file:
-        places = [place for row in grid for place in row]
+        places = [place for row in layout.grid() for place in row]
         report(0, len(places))
         written = []
-        for (_, across), piece in zip(
-            places, parallel_stream(lambda place: as_piece(layout.load(*place)), places), strict=True
-        ):
+        for piece in parallel_stream(lambda place: as_piece(layout.load(*place)), places):
             arrays: tuple[Array, ...] = piece.arrays if isinstance(piece, Sparse) else (piece.values().T,)
-            burden[across] += np.diff(piece.starts) if isinstance(piece, Sparse) else piece.shape[0]
             written.append((piece.shape[0], [_append(file, array) for array in arrays]))
             report(len(written), len(places))
         file.flush()
@@ -47,10 +43,7 @@ def spill(layout: Layout) -> Pieced:
         pieces.append(
             Dense(arrays[0].T) if len(arrays) == 1 else Sparse(arrays[0], arrays[1], arrays[2], height)
         )
-    rows = [pieces[start : start + len(grid[0])] for start in range(0, len(pieces), len(grid[0]))]
-    return Pieced.of(
-        Threads(), rows, layout.row_edges, layout.column_edges, burden, isinstance(pieces[0], Sparse)
-    )
+    return local(layout, pieces)
 
 
 def _append(file: IO[bytes], array: Array) -> tuple[tuple[int, ...], Any, int]:

@@ -1,7 +1,7 @@
 """Read a dense, CSR or CSC matrix of an HDF5 file or a Zarr store block by block."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widesift._types import Array
+from widesift._types import Array, Index
 from widesift.io.backed import Backed, block_values, dense_layout, plain_numbers
-from widesift.io.formats.support import damage_errors, damaged, require
-from widesift.matrix.pieces import Layout
+from widesift.io.formats.support import canonical, damage_errors, damaged, require
+from widesift.matrix.pieces import Layout, band_edges
+
+# A run of this many stored values is still in the cache when it is checked and counted.
+RUN_VALUES = 1 << 19
 
 
 def store_kind(path: Path) -> str:
@@ -21,11 +24,11 @@ def store_kind(path: Path) -> str:
 
 
 @contextmanager
-def open_store(path: Path) -> Iterator[Any]:
+def open_store(path: Path, **options: Any) -> Iterator[Any]:
     """Yield the root of an HDF5 file, or of a folder that is a Zarr store."""
     library = require("zarr", "zarr", path) if path.is_dir() else require("h5py", "anndata", path)
     with damage_errors(path, store_kind(path)):
-        root = library.open(path, mode="r") if path.is_dir() else library.File(path, "r")
+        root = library.open(path, mode="r") if path.is_dir() else library.File(path, "r", **options)
     try:
         yield root
     finally:
@@ -58,38 +61,65 @@ class _Blocks:
     path: Path
     place: str
 
+    @contextmanager
+    def _open(self, **options: Any) -> Iterator[Any]:
+        with open_store(self.path, **options) as root, damage_errors(self.path, store_kind(self.path)):
+            yield root[self.place] if self.place else root
+
     def __call__(self, rows: slice, columns: slice) -> Any:
-        with open_store(self.path) as root, damage_errors(self.path, store_kind(self.path)):
-            node = root[self.place] if self.place else root
-            if not is_group(node):
-                return plain_numbers(node[rows, columns])
-            n, p = matrix_shape(node)
-            return _lines(node, rows, columns, p) if _by_rows(node) else _lines(node, columns, rows, n).T
+        with self._open() as node:
+            return plain_numbers(node[rows, columns])
+
+
+@dataclass(frozen=True)
+class _Lines(_Blocks):
+    """The rows of CSR, or the columns of CSC. Each is `length` long."""
+
+    by_rows: bool
+    length: int
+
+    def __call__(self, rows: slice, columns: slice) -> Any:
+        lines, across = (rows, columns) if self.by_rows else (columns, rows)
+        with self._open() as node:
+            block = self._read(node["data"], node["indices"], node["indptr"][lines.start : lines.stop + 1])
+        block = block if across.stop - across.start == self.length else block[:, across]
+        return block if self.by_rows else block.T
+
+    def runs(self, lines: Index) -> Iterator[Any]:
+        """Yield those ascending lines as rows, a few at a time."""
+        with self._open() as node, ExitStack() as stack:
+            data, indices = node["data"], node["indices"]
+            starts, lines = node["indptr"][lines[0] : lines[-1] + 2].astype(np.int64), lines - lines[0]
+            if self.path.is_dir() or data.compression or indices.compression:
+                # A chunk would be decoded again for each run that it reaches into, so only gaps end one.
+                ends = starts[lines[1:]] - starts[lines[:-1] + 1] > RUN_VALUES
+            else:
+                ends = np.diff(starts[lines] // RUN_VALUES) > 0
+                # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
+                # shares one among all who open a file with the same driver.
+                indices = stack.enter_context(self._open(driver="stdio"))["indices"]
+            for some in np.split(lines, ends.nonzero()[0] + 1):
+                run = self._read(data, indices, starts[some[0] : some[-1] + 2])
+                yield run if len(some) == run.shape[0] else run[some - some[0]]
+
+    def _read(self, data: Any, indices: Any, starts: Index) -> Any:
+        cells = slice(int(starts[0]), int(starts[-1]))
+        starts = (starts - starts[0]).astype(np.int32 if cells.stop - cells.start < 2**31 else np.int64)
+        parts = plain_numbers(data[cells]), plain_numbers(indices[cells]), starts
+        return canonical(sparse.csr_array(parts, shape=(len(starts) - 1, self.length)))
 
 
 def _by_rows(node: Any) -> bool:
     return {"csr_matrix": True, "csc_matrix": False}[node.attrs["encoding-type"]]
 
 
-def _lines(node: Any, lines: slice, across: slice, length: int) -> Any:
-    """Some of the rows of CSR, or of the columns of CSC, as rows."""
-    starts = node["indptr"][lines.start : lines.stop + 1].astype(np.int64)
-    cells = slice(int(starts[0]), int(starts[-1]))
-    starts = (starts - starts[0]).astype(np.int32 if cells.stop - cells.start < 2**31 else np.int64)
-    data, indices = (plain_numbers(node[name][cells]) for name in ("data", "indices"))
-    block = sparse.csr_array((data, indices, starts), shape=(len(starts) - 1, length))
-    block.check_format(full_check=True)
-    block.sum_duplicates()
-    return block if across.stop - across.start == length else block[:, across]
-
-
 def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
     """Cut the matrix at `place` into blocks that follow the order in which it is stored."""
-    load, shape, kind = _Blocks(path.absolute(), place), matrix_shape(node), store_kind(path)
+    shape, kind = matrix_shape(node), store_kind(path)
     if not is_group(node):
         # Chunks can be read in any order, and whole columns are what a pass or a worker wants.
         by_columns = is_remote or node.chunks is not None
-        values = block_values(node.dtype.itemsize)
+        values, load = block_values(node.dtype.itemsize), _Blocks(path.absolute(), place)
         layout = dense_layout(shape, node.chunks or (1, 1), values, load, by_columns=by_columns)
         return Backed(layout, "dense", is_remote, cell_bytes=node.dtype.itemsize)
     with damage_errors(path, kind):
@@ -100,10 +130,10 @@ def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
     if not is_whole or (np.diff(starts) < 0).any() or data.dtype.kind not in "biuf":
         raise damaged(path, kind, "the parts of its sparse matrix do not fit together")
     values = block_values(data.dtype.itemsize + indices.dtype.itemsize)
-    cuts = starts.searchsorted(np.arange(values, starts[-1], values))
-    edges = np.unique([0, *cuts, count]).tolist(), [0, length]
+    edges = band_edges(starts, values), [0, length]
     down, across = edges if by_rows else edges[::-1]
-    return Backed(Layout(down, across, load), "sparse", is_remote)
+    lines = _Lines(path.absolute(), place, by_rows, length)
+    return Backed(Layout(down, across, lines, lines.runs if by_rows else None), "sparse", is_remote)
 
 
 def check_chunks(path: Path, node: Any) -> None:

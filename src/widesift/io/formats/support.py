@@ -12,8 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widesift.io.cells import tidy
+from widesift.io.cells import tidy_all
 from widesift.io.grid import Texts
+from widesift.matrix.sparse_rows import is_canonical
+
+# With more stored values than this, a quicker check than SciPy's is worth compiling.
+QUICK_CHECK = 1 << 18
 
 
 def require(module: str, package: str, path: Path) -> Any:
@@ -75,9 +79,9 @@ def text_column(values: Iterable[Any]) -> Texts:
     if isinstance(values, pd.Series) and values.dtype != object:
         codes, distinct = pd.factorize(values)  # equal cells share one string
         return text_column([*distinct.tolist(), ""])[codes]  # type: ignore[no-any-return]
-    return np.array(
-        [tidy(value if type(value) is str else cell_text(value)) for value in values], dtype=object
-    )
+    cells = values.tolist() if isinstance(values, pd.Index) and values.dtype == object else values
+    texts = tidy_all([value if type(value) is str else cell_text(value) for value in cells])
+    return np.fromiter(texts, object, len(texts))
 
 
 def check_real(values: Any, path: Path) -> None:
@@ -95,8 +99,17 @@ def checked_matrix(values: Any, path: Path) -> Any:
     if not sparse.issparse(values):
         return values
     with library_errors(path, "a valid sparse matrix"):
-        if hasattr(values, "check_format"):
-            values.check_format(full_check=True)
-        matrix = sparse.csr_array(values)
-        matrix.sum_duplicates()
+        return canonical(values)
+
+
+def canonical(values: Any) -> Any:
+    """Return a sparse matrix as CSR without duplicates, once its indices are checked."""
+    if values.format == "csr" and len(values.indices) > QUICK_CHECK and is_canonical(values):
+        matrix = values if isinstance(values, sparse.csr_array) else sparse.csr_array(values)
+        matrix.has_canonical_format = True
+        return matrix
+    if hasattr(values, "check_format"):
+        values.check_format(full_check=True)
+    matrix = sparse.csr_array(values)
+    matrix.sum_duplicates()
     return matrix
