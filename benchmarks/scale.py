@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -63,9 +64,10 @@ def _rows(folder: Path, args: argparse.Namespace) -> Iterator[list[str]]:
             yield [f"screen {state}, one thread", shown, screen.time, "", "", against]
     if "dask" in args.parts:
         path, shown, _ = _file(folder, "zarr", SCREENED["zarr"], args)
-        one, two = (measure_calls(on_cluster, path, count, threads=2)["screen"] for count in (1, 2))
-        against = f"{ratio(one.seconds, two.seconds)} the speed of one worker ({one.time})"
-        yield ["screen, two Dask workers", shown, two.time, "", "", against]
+        for trims, task in ((True, "screen, two Dask workers"), (False, "the same, without trimming")):
+            one, two = (measure_calls(on_cluster, path, n, trims, threads=2)["screen"] for n in (1, 2))
+            against = f"{ratio(one.seconds, two.seconds)} the speed of one worker ({one.time})"
+            yield [task, shown, two.time, "", "", against]
 
 
 def _file(
@@ -149,14 +151,21 @@ def screening(path: str, budget: int) -> Calls:
     yield "screen, from disk", lambda: _screen(_evict(file), memory=budget)
 
 
-def on_cluster(path: str, n_workers: int) -> Calls:
-    """Screen a file with that many worker processes, of one thread each."""
+def on_cluster(path: str, n_workers: int, trims: bool) -> Calls:
+    """Screen a file with that many worker processes. Each is held to one core, Zarr's threads too."""
+    import dask
+    import psutil
     from distributed import Client
 
+    if not trims:
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
     local = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "scheduler_kwargs": {"dashboard": False},
     }
-    with Client(n_workers=n_workers, threads_per_worker=1, **local):
+    with Client(n_workers=n_workers, threads_per_worker=1, **local) as client:
+        for core, worker in zip(cycle(sorted(os.sched_getaffinity(0))), client.run(os.getpid).values()):
+            for thread in psutil.Process(worker).threads():
+                os.sched_setaffinity(thread.id, {core})
         yield "screen", lambda: _screen(Path(path), distribute=True)

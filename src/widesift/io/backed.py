@@ -67,6 +67,7 @@ class Backed:
     is_remote : whether Dask workers read the blocks.
     mapped : the values as a memory map, if the file's format allows one.
     cell_bytes : what each cell is sure to take in a temporary copy.
+    density : the share of the cells that are stored.
     one_pass : whether the values are only to be screened, once.
     """
 
@@ -75,6 +76,7 @@ class Backed:
     is_remote: bool
     mapped: Array | None = None
     cell_bytes: int = 0
+    density: float = 1.0
     one_pass: bool = False
 
     @property
@@ -95,7 +97,7 @@ class Backed:
         if self.is_remote:
             from widesift.matrix.distributed import distribute
 
-            matrix: Matrix = distribute(self.layout)
+            matrix: Matrix = distribute(self.layout, self.density, is_sparse=self.kind == "sparse")
         elif self.mapped is not None:
             matrix = Mapped(self.mapped)
         else:

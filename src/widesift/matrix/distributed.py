@@ -3,8 +3,11 @@
 A piece is a node of a task graph, never scattered data, so a cluster recomputes what a lost worker held.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any
+from uuid import uuid4
 
 import dask
 import numpy as np
@@ -12,31 +15,12 @@ import numpy as np
 from widesift._progress import report
 from widesift._threads import threads
 from widesift.matrix.base import Matrix, T
-from widesift.matrix.pieces import Job, Layout, Pieced, as_piece
+from widesift.matrix.pieces import Cut, Job, Layout, Pieced, as_piece
 
 # Dask has no type annotations for these.
 _dask: Any = dask
 # How many bulky results, such as Gram matrices, the client holds at once.
 BULKY_RESULTS = 8
-
-
-class _Tasks:
-    # Large blocks keep the graph small: it has a task for each piece of each block.
-    block_values = 1 << 24
-
-    def run(self, function: Callable[[Matrix, Any], T], jobs: Sequence[Job], bulky: bool) -> Iterator[T]:
-        # Wrapped once, what the function refers to travels once rather than with every task.
-        shared, step = _opaque(function), BULKY_RESULTS if bulky else max(len(jobs), 1)
-        report(0, len(jobs))
-        for start in range(0, len(jobs), step):
-            tasks = []
-            for job in jobs[start : start + step]:
-                grid = [
-                    [_dask.delayed(_apply)(_opaque(cut), piece) for piece, cut in row] for row in job.cuts
-                ]
-                tasks.append(_dask.delayed(_finish)(shared, _opaque((job.finish, job.argument)), grid))
-            yield from _dask.compute(*tasks)
-            report(start + len(tasks), len(jobs))
 
 
 class _Opaque:
@@ -46,22 +30,64 @@ class _Opaque:
         self.value = value
 
 
-def _opaque(value: Any) -> Any:
-    return _dask.delayed(_Opaque(value), traverse=False)
+class _Piece:
+    """`make(*inputs)`, where the inputs are tasks."""
+
+    def __init__(self, make: Callable[..., Matrix], *inputs: Any) -> None:
+        self.make, self.inputs = make, inputs
+
+    @cached_property
+    def task(self) -> Any:
+        return _task(self.make, *self.inputs)
 
 
-def _apply(cut: _Opaque, piece: Matrix) -> Any:
-    return cut.value(piece)
+class _Tasks:
+    # Large blocks keep the graph small: it has a task for each piece of each block.
+    block_values = 1 << 24
+
+    def run(self, function: Callable[[Matrix, Any], T], jobs: Sequence[Job], bulky: bool) -> Iterator[T]:
+        # As a node of its own, what the function refers to travels once rather than with every task.
+        shared = _dask.delayed(_Opaque(function), traverse=False)
+        step = BULKY_RESULTS if bulky else max(len(jobs), 1)
+        report(0, len(jobs))
+        for start in range(0, len(jobs), step):
+            batch = jobs[start : start + step]
+            uses = Counter(piece for job in batch for row in job.cuts for piece, _ in row)
+            yield from _dask.compute(*(_job_task(shared, job, uses) for job in batch))
+            report(start + len(batch), len(jobs))
 
 
-def _finish(function: _Opaque, job: _Opaque, grid: list[list[Matrix]]) -> Any:
-    finish, argument = job.value
+def _job_task(function: Any, job: Job, uses: Counter[_Piece]) -> Any:
+    finish, (piece, cut) = partial(_finish, job.finish, job.argument), job.cuts[0][0]
+    if len(job.cuts) == len(job.cuts[0]) == uses[piece] == 1:
+        # Between two tasks, the scheduler may move the piece to another worker.
+        return _task(partial(_finish_alone, finish, cut, piece.make), function, *piece.inputs)
+    return _task(finish, function, [[_task(cut, piece.task) for piece, cut in row] for row in job.cuts])
+
+
+def _task(function: Callable[..., Any], *inputs: Any) -> Any:
+    # Dask estimates the time and size of a task from others of the same name.
+    name = getattr(getattr(function, "func", function), "__name__", "cut").strip("_")
+    return _dask.delayed(_call)(_Opaque(function), *inputs, dask_key_name=f"{name}-{uuid4().hex}")
+
+
+def _call(function: _Opaque, *inputs: Any) -> Any:
+    return function.value(*inputs)
+
+
+def _finish(join: Callable[..., Matrix], argument: Any, function: _Opaque, grid: list[list[Matrix]]) -> Any:
     with threads(1):  # the worker has its own threads
-        return function.value(finish(grid), argument)
+        return function.value(join(grid), argument)
 
 
-def _load(load: _Opaque, rows: slice, columns: slice) -> Matrix:
-    return as_piece(load.value(rows, columns))
+def _finish_alone(
+    finish: Callable[..., Any], cut: Cut, make: Callable[..., Matrix], function: _Opaque, *inputs: Any
+) -> Any:
+    return finish(function, [[cut(make(*inputs))]])
+
+
+def _load(load: Callable[[slice, slice], Any], rows: slice, columns: slice) -> Matrix:
+    return as_piece(load(rows, columns))
 
 
 def _from_chunk(chunk: Any) -> Matrix:
@@ -70,21 +96,15 @@ def _from_chunk(chunk: Any) -> Matrix:
     return as_piece(np.ma.filled(chunk.astype(float), np.nan) if np.ma.isMaskedArray(chunk) else chunk)
 
 
-def _describe(piece: Matrix) -> tuple[float, bool]:
+def _describe(chunk: Any) -> tuple[float, bool]:
+    piece = _from_chunk(chunk)
     return piece.stored / (piece.shape[0] * piece.shape[1]), piece.is_sparse
 
 
-def _pieced(pieces: list[list[Any]], row_edges: Any, column_edges: Any) -> Pieced:
-    density, is_sparse = _dask.delayed(_describe)(pieces[0][0]).compute()
-    burden = np.full(column_edges[-1], density * row_edges[-1])
-    return Pieced.of(_Tasks(), pieces, row_edges, column_edges, burden, is_sparse)
-
-
-def distribute(layout: Layout) -> Pieced:
-    """A file whose blocks the workers read themselves."""
-    load = _opaque(layout.load)
-    pieces = [[_dask.delayed(_load)(load, *place) for place in row] for row in layout.grid()]
-    return _pieced(pieces, layout.row_edges, layout.column_edges)
+def distribute(layout: Layout, density: float, *, is_sparse: bool) -> Pieced:
+    """A file whose blocks the workers read themselves. `density` is the share of its cells that it stores."""
+    pieces = [[_Piece(partial(_load, layout.load, *place)) for place in row] for row in layout.grid()]
+    return _pieced(pieces, layout.row_edges, layout.column_edges, density, is_sparse)
 
 
 def from_dask(array: Any) -> Pieced:
@@ -95,6 +115,10 @@ def from_dask(array: Any) -> Pieced:
         raise ValueError("the Dask array has chunks of unknown size; call X.compute_chunk_sizes() first")
     down, across = (np.nonzero(sizes)[0] for sizes in array.chunks)
     chunks = array.to_delayed()
-    pieces = [[_dask.delayed(_from_chunk)(chunks[i, j]) for j in across] for i in down]
+    pieces = [[_Piece(_from_chunk, chunks[i, j]) for j in across] for i in down]
     row_edges, column_edges = (np.unique(np.cumsum([0, *sizes])) for sizes in array.chunks)
-    return _pieced(pieces, row_edges, column_edges)
+    return _pieced(pieces, row_edges, column_edges, *_task(_describe, *pieces[0][0].inputs).compute())
+
+
+def _pieced(pieces: list[list[_Piece]], down: Any, across: Any, density: float, is_sparse: bool) -> Pieced:
+    return Pieced.of(_Tasks(), pieces, down, across, np.full(across[-1], density * down[-1]), is_sparse)

@@ -133,7 +133,8 @@ def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
     edges = band_edges(starts, values), [0, length]
     down, across = edges if by_rows else edges[::-1]
     lines = _Lines(path.absolute(), place, by_rows, length)
-    return Backed(Layout(down, across, lines, lines.runs if by_rows else None), "sparse", is_remote)
+    layout = Layout(down, across, lines, lines.runs if by_rows else None)
+    return Backed(layout, "sparse", is_remote, density=int(starts[-1]) / (count * length))
 
 
 def check_chunks(path: Path, node: Any) -> None:
