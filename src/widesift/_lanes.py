@@ -6,6 +6,7 @@ C-ordered array, and nothing checks them.
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ LANES = 16
 # numba's extension API has no type annotations.
 cgutils: Any = _cgutils
 _api: Any = extending
-_INT = ir.IntType(32)
+_INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -28,6 +29,68 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + 64, np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
+
+
+class Memory:
+    """An array, as the generated code sees it. A row is `count` elements."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.builder, self.data = builder, context.make_array(kind)(context, builder, value).data
+        self.vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+
+    def at(self, offset: Any, rows: int = 0, count: int = LANES) -> Any:
+        address = self.builder.gep(self.data, [self.builder.add(offset, _LONG(rows * count))])
+        return self.builder.bitcast(address, ir.VectorType(self.vector.element, count).as_pointer())
+
+    def load(self, offset: Any, rows: int = 0, count: int = LANES) -> Any:
+        return self.builder.load(self.at(offset, rows, count), align=1)
+
+    def store(self, vector: Any, offset: Any, rows: int = 0) -> None:
+        self.builder.store(vector, self.at(offset, rows, vector.type.count), align=1)
+
+
+def instruction(emit: Callable[..., Any]) -> Any:
+    """An intrinsic from `emit(builder, *arguments)`, which gives a 64-bit integer or nothing.
+
+    It is called with one tuple, of arrays and integers.
+    """
+
+    def typed(_: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            result = emit(
+                builder,
+                *(
+                    Memory(context, builder, kind, value)
+                    if isinstance(kind, types.Array)
+                    else context.cast(builder, value, kind, types.int64)
+                    for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
+                ),
+            )
+            return _LONG(0) if result is None else result
+
+        return types.int64(arguments), generate
+
+    return _api.intrinsic(typed)
+
+
+def _borrowed(_: Any, arrays: Any) -> Any:
+    """A tuple of arrays whose references are not counted. The caller of the kernel must keep them alive.
+
+    numba counts, with an atomic instruction, each time that a branching subroutine is given an array.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        views = []
+        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, values[0]), strict=True):
+            view = context.make_array(kind)(context, builder, value)
+            view.meminfo = cgutils.get_null_value(view.meminfo.type)
+            views.append(view._getvalue())
+        return context.make_tuple(builder, arrays, views)
+
+    return arrays(arrays), generate
+
+
+borrowed = _api.intrinsic(_borrowed)
 
 
 class Vector(types.Type):
@@ -44,13 +107,13 @@ def _model(manager: Any, kind: Vector) -> Any:
 _api.register_model(Vector)(_model)
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), None)
+def splat(builder: Any, value: Any, count: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), None)
     first = builder.insert_element(empty, value, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, LANES), None))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, count), None))
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
+def call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
     shape = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments, **options)
 
@@ -64,7 +127,7 @@ def _locate(context: Any, builder: Any, array: Any, values: Any) -> tuple[Any, A
     vector = context.get_value_type(Vector(array.dtype))
     data = context.make_array(array)(context, builder, values[0]).data
     lanes = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, _splat(builder, builder.trunc(values[2], _INT)))
+    mask = builder.icmp_signed("<", lanes, splat(builder, builder.trunc(values[2], _INT)))
     return vector, builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer()), mask
 
 
@@ -74,7 +137,7 @@ def _load(_: Any, array: Any, offset: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector, address, mask = _locate(context, builder, array, values)
         arguments = [address, _INT(1), mask, ir.Constant(vector, None)]
-        return _call(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, arguments)
+        return call(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, arguments)
 
     return Vector(array.dtype)(array, types.intp, types.intp), generate
 
@@ -84,7 +147,7 @@ def _store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         kind, address, mask = _locate(context, builder, array, values)
-        _call(
+        call(
             builder,
             f"llvm.masked.store.{_suffix(kind)}.p0",
             ir.VoidType(),
@@ -101,7 +164,7 @@ def _total(_: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         kind = values[0].type
         name, zero = f"llvm.vector.reduce.fadd.{_suffix(kind)}", kind.element(-0.0)
-        return _call(builder, name, kind.element, [zero, values[0]], fastmath=("reassoc",))
+        return call(builder, name, kind.element, [zero, values[0]], fastmath=("reassoc",))
 
     return vector.dtype(vector), generate
 
@@ -121,7 +184,7 @@ def _arithmetic(operation: Any, instruction: str) -> None:
 
     def lanewise(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            first = values[0] if left == right else _splat(builder, values[0])
+            first = values[0] if left == right else splat(builder, values[0])
             return getattr(builder, instruction)(first, values[1], flags=("contract",))
 
         return right(left if left == right else right.dtype, right), generate

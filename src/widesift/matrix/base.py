@@ -152,7 +152,8 @@ class Matrix(ABC):
 
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         width = min(cells // self.shape[0], LEVEL_COUNTS // (len(strata.folds) * strata.n_classes))
-        return spans(self.shape[1], max(MIN_BLOCK_WIDTH, width // 16 * 16))
+        # An odd number of tiles keeps a column's counts from competing for the same cache sets.
+        return spans(self.shape[1], max(MIN_BLOCK_WIDTH, (width - 16) // 16 * 16 | 16))
 
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]

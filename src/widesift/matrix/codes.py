@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 
 from widesift._compile import inlined, kernel
+from widesift._lanes import aligned
 from widesift._types import Array, Floats, Index
-from widesift.matrix.strata import Strata
-from widesift.matrix.tiles import row_strips
+from widesift.matrix.planes import WORD, equal, missing, shared_bits
+from widesift.matrix.strata import Groups, Strata
+from widesift.matrix.tiles import first_cell, prefetch, row_strips
 
 # A count is a byte, so it can take this many rows, a multiple of four.
 BATCH = 252
 # This many cells of a block tell whether it is worth trying.
 PROBE = 256
+# Counting bits takes a pass for each group. With more groups, or fewer rows for each, transposing is quicker.
+MOST_GROUPS, ROWS_PER_GROUP = 12, 160
 
 
 @inlined
@@ -21,7 +25,7 @@ def _matches(r: Any, s: Any, t: Any, u: Any, code: Any) -> Any:
 
 
 @kernel
-def _count_codes(
+def _count_rows(
     source: Array, offsets: Index, starts: Index, codes: Array, tallies: Array, counts: Floats, column: int
 ) -> bool:
     """Add each group's codes to `counts[:, :, column:]`. NaN is the last. False if any value is none."""
@@ -70,6 +74,57 @@ def _count_codes(
     return True
 
 
+@kernel
+def _count_columns(
+    source: Array,
+    step: int,
+    n: int,
+    groups: Array,
+    starts: Index,
+    codes: Array,
+    planes: Array,
+    counts: Floats,
+) -> bool:
+    """Fill `counts` from the first n values of contiguous columns. False if any value is no code."""
+    n_words, ahead = planes.shape[1], step * (1 + 2048 // (n * source.itemsize))
+    for j in range(counts.shape[2]):
+        for w in range(-(-n // WORD)):
+            start = min(w * WORD, n - WORD)  # the last word overlaps the one before
+            at, overlap = j * step + start, np.uint64(w * WORD - start)
+            for line in range(source.itemsize):
+                prefetch((source, at + ahead + line * (WORD // source.itemsize)))
+            a, b, c = (
+                equal((source, at, codes, 0)),
+                equal((source, at, codes, 1)),
+                equal((source, at, codes, 2)),
+            )
+            d = missing((source, at, codes, 3))
+            planes[0, w], planes[1, w] = np.uint64(a) >> overlap, np.uint64(b) >> overlap
+            planes[2, w], planes[3, w] = np.uint64(c) >> overlap, np.uint64(d) >> overlap
+        found = 0
+        for group in range(len(groups)):
+            for code in range(4):
+                counts[group, code, j] = count = shared_bits((planes, code, groups, group, n_words))
+                found += count
+        if found != starts[-1]:
+            return False
+    return True
+
+
+def _count(values: Array, groups: Groups, codes: Array, counts: Floats) -> bool:
+    size, n = values.itemsize, groups.order.max() + 1
+    by_columns = values.strides[0] == size and values.flags.aligned
+    if by_columns and max(len(counts), 4) <= min(MOST_GROUPS, n // ROWS_PER_GROUP):
+        planes = aligned((4, groups.planes.shape[1]), np.uint64)
+        plan = values.strides[1] // size, n, groups.planes, groups.starts
+        return _count_columns(first_cell(values), *plan, codes, planes, counts)
+    for span, source, step in row_strips(values, values.dtype):
+        tallies = np.empty((4, span.stop - span.start), np.uint8)
+        if not _count_rows(source, groups.order * step, groups.starts, codes, tallies, counts, span.start):
+            return False
+    return True
+
+
 def code_tables(values: Array, strata: Strata, n_slices: Index) -> Floats | None:
     """Counts (folds, classes, levels, columns), or None if the values are not all codes.
 
@@ -87,8 +142,4 @@ def code_tables(values: Array, strata: Strata, n_slices: Index) -> Floats | None
     if (groups := strata.groups) is None:
         return None
     counts = np.zeros((len(groups.starts) - 1, 4, values.shape[1]))
-    for span, source, step in row_strips(values, values.dtype):
-        tallies = np.empty((4, span.stop - span.start), np.uint8)
-        if not _count_codes(source, groups.order * step, groups.starts, codes, tallies, counts, span.start):
-            return None
-    return groups.tables(counts)[:, :, :n_levels]
+    return groups.tables(counts)[:, :, :n_levels] if _count(values, groups, codes, counts) else None

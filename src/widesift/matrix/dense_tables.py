@@ -5,6 +5,7 @@ import numpy as np
 from widesift._compile import kernel
 from widesift._types import Array, Floats, Index
 from widesift.matrix.codes import code_tables
+from widesift.matrix.narrowing import narrowed_tables, suits_narrowing
 from widesift.matrix.network import network_tables, suits_network
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import choose_cuts, integer, level_of, refuse_infinity
@@ -17,6 +18,11 @@ SORTED_CELLS = 1 << 17
 def dense_tables(values: Array, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
     """`summarise` of each fold's counts (classes, levels, columns), as (folds, ..., columns)."""
     if (tables := code_tables(values, strata, n_slices)) is not None:
+        return np.array([summarise(fold) for fold in tables])
+    if (
+        suits_narrowing(strata, n_slices)
+        and (tables := narrowed_tables(values, strata, n_slices)) is not None
+    ):
         return np.array([summarise(fold) for fold in tables])
     if suits_network(strata, n_slices):
         return network_tables(values, strata, n_slices, summarise)

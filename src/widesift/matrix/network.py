@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from widesift._compile import kernel
-from widesift._lanes import LANES, aligned, load, store
+from widesift._lanes import LANES, aligned, borrowed, load, store
 from widesift._types import Array, Floats, Index
 from widesift.matrix.slicing import bisect, choose_cuts, flag, integer, level_capacity, refuse_infinity
 from widesift.matrix.strata import Strata, Summarise
@@ -58,6 +58,7 @@ def _count_tiles(
 
     Return the most levels of any column, and whether every value was finite.
     """
+    ordered, cumulative, cuts = borrowed((ordered, cumulative, cuts))
     n, width, most = len(offsets), len(n_slices), integer(1)
     n_classes, capacity, stride = tables.shape
     step, no, finite = integer(LANES), flag(False), True

@@ -18,7 +18,7 @@ SLACK = 1e-13
 # Up to this many levels, comparing with every cut beats a binary search.
 FEW_LEVELS = 8
 # numba compiles a function anew for each literal that it is given. These make literals ordinary values.
-integer: Callable[[int], int] = cast(Any, np.int64)
+integer: Callable[[Any], int] = cast(Any, np.int64)
 flag: Callable[[bool], bool] = cast(Any, np.bool_)
 
 

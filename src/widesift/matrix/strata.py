@@ -7,7 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from widesift._lanes import aligned
 from widesift._types import Array, Floats, Index
+from widesift.matrix.planes import pack
 from widesift.matrix.rows import Rows
 
 # From counts (classes, levels, columns) to (..., columns). A level may be empty.
@@ -26,6 +28,13 @@ class Groups:
     weights: Floats  # (folds, groups)
     class_starts: Index  # where each class's groups start
     masks: tuple[Index | None, Array | None] | None = None  # a packed storage's rows, and its bit masks
+
+    @cached_property
+    def planes(self) -> Array:
+        """The bit plane of each group's rows, up to the last row that any has."""
+        members = np.zeros((len(self.starts) - 1, self.order.max() + 1), bool)
+        members[np.repeat(np.arange(len(members)), np.diff(self.starts)), self.order] = True
+        return pack(members)
 
     def tables(self, counts: Floats) -> Floats:
         """From counts (groups, levels, columns) to (folds, classes, levels, columns)."""
@@ -50,6 +59,14 @@ class Strata:
         """For each fold, its rows in order of class, and where each class starts among them."""
         orders = [rows.index[self.classes[rows.index].argsort(kind="stable")] for rows in self.folds]
         return [(order, self.classes[order].searchsorted(np.arange(self.n_classes + 1))) for order in orders]
+
+    @cached_property
+    def planes(self) -> Array:
+        """The bit planes of each fold's rows, and then, fold by fold, of its rows in each class."""
+        folds = pack(np.array([rows.weights > 0 for rows in self.folds]))
+        classes = pack(np.equal.outer(np.arange(self.n_classes), self.classes))
+        out = aligned((len(folds) * (1 + len(classes)), folds.shape[1]), np.uint64)
+        return np.concatenate([folds, *(fold & classes for fold in folds)], out=out)
 
     @cached_property
     def groups(self) -> Groups | None:

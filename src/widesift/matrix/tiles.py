@@ -3,22 +3,20 @@
 As in `_lanes`, offsets count elements from the start of an array, and nothing checks them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
 from numba.core import cgutils as _cgutils
 
 from widesift._compile import kernel
-from widesift._lanes import LANES, aligned
+from widesift._lanes import LANES, Memory, aligned, call, instruction
 from widesift._types import Array
 
 # numba's extension API has no type annotations.
 cgutils: Any = _cgutils
-_api: Any = extending
 _INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 # The rows of a tile are sorted in runs of this many, two of which fit in the registers.
@@ -30,45 +28,8 @@ CUTS = 4
 FIELD = 21
 # A copy of this many bytes stays in the cache until it is read.
 STRIP_BYTES = 1 << 19
-
-
-class _Memory:
-    """An array, as the generated code sees it."""
-
-    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
-        self.builder, self.data = builder, context.make_array(kind)(context, builder, value).data
-        self.vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
-
-    def at(self, offset: Any, rows: int = 0) -> Any:
-        address = self.builder.gep(self.data, [self.builder.add(offset, _LONG(rows * LANES))])
-        return self.builder.bitcast(address, self.vector.as_pointer())
-
-    def load(self, offset: Any, rows: int = 0) -> Any:
-        return self.builder.load(self.at(offset, rows), align=1)
-
-    def store(self, vector: Any, offset: Any, rows: int = 0) -> None:
-        self.builder.store(vector, self.at(offset, rows), align=1)
-
-
-def _instruction(emit: Callable[..., None]) -> Any:
-    """An intrinsic from `emit(builder, *arguments)`, whose arguments are arrays and integers."""
-
-    def typed(_: Any, arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            emit(
-                builder,
-                *(
-                    _Memory(context, builder, kind, value)
-                    if isinstance(kind, types.Array)
-                    else context.cast(builder, value, kind, types.int64)
-                    for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
-                ),
-            )
-            return context.get_dummy_value()
-
-        return types.void(arguments), generate
-
-    return _api.intrinsic(typed)
+# Long columns are copied this many bytes of a row at a time, and rows are fetched this far ahead.
+ROW_BYTES, ROWS_AHEAD = 128, 64
 
 
 def merging_pairs(n: int, level: int) -> Array:
@@ -92,8 +53,8 @@ def _exchange(builder: Any, rows: list[Any], levels: range) -> list[Any]:
     return rows
 
 
-@_instruction
-def sort_run(builder: Any, tile: _Memory, out: _Memory, at: Any) -> None:
+@instruction
+def sort_run(builder: Any, tile: Memory, out: Memory, at: Any) -> None:
     """Copy the run at `at` to `out`, sorted in each lane, with NaN turned into infinity."""
     top = ir.Constant(tile.vector, [float("inf")] * LANES)
     rows = [tile.load(at, i) for i in range(RUN)]
@@ -102,8 +63,8 @@ def sort_run(builder: Any, tile: _Memory, out: _Memory, at: Any) -> None:
         out.store(row, at, i)
 
 
-@_instruction
-def merge_runs(builder: Any, tile: _Memory, low: Any, high: Any) -> None:
+@instruction
+def merge_runs(builder: Any, tile: Memory, low: Any, high: Any) -> None:
     """Merge two sorted runs, leaving the smaller half at `low`."""
     places = [(at, i) for at in (low, high) for i in range(RUN)]
     rows = _exchange(builder, [tile.load(*place) for place in places], range(_LEVELS, _LEVELS + 1))
@@ -111,14 +72,14 @@ def merge_runs(builder: Any, tile: _Memory, low: Any, high: Any) -> None:
         tile.store(row, *place)
 
 
-@_instruction
-def copy_row(builder: Any, source: _Memory, at: Any, out: _Memory, to: Any) -> None:
+@instruction
+def copy_row(builder: Any, source: Memory, at: Any, out: Memory, to: Any) -> None:
     out.store(source.load(at), to)
 
 
-@_instruction
+@instruction
 def count_up_to(
-    builder: Any, tile: _Memory, start: Any, stop: Any, cuts: _Memory, at: Any, out: _Memory
+    builder: Any, tile: Memory, start: Any, stop: Any, cuts: Memory, at: Any, out: Memory
 ) -> None:
     """In each lane, how many of the rows [start, stop) are at most each of the CUTS cuts from `at`."""
     counter = ir.VectorType(_INT, LANES)
@@ -135,19 +96,13 @@ def count_up_to(
         out.store(builder.sitofp(builder.load(count), out.vector), at, i)
 
 
-@_instruction
-def count_pairs(builder: Any, words: _Memory, masks: _Memory, at: Any, n_rows: Any, out: _Memory) -> None:
+@instruction
+def count_pairs(builder: Any, words: Memory, masks: Memory, at: Any, n_rows: Any, out: Memory) -> None:
     """Of the pairs of bits whose low one is in the mask, how many have both, the high one, or either set."""
     kind = words.vector
 
     def each(number: int) -> Any:
         return ir.Constant(kind, [number] * LANES)
-
-    def call(name: str, result: Any, vector: Any) -> Any:
-        shape = ir.FunctionType(result, [kind])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, shape, f"{name}.v{LANES}i64"), [vector]
-        )
 
     sums = [cgutils.alloca_once_value(builder, each(0)) for _ in range(3)]
     with cgutils.for_range(builder, n_rows) as loop:
@@ -155,27 +110,25 @@ def count_pairs(builder: Any, words: _Memory, masks: _Memory, at: Any, n_rows: A
         low, mask = words.load(offset), masks.load(builder.add(at, offset))
         high = builder.lshr(low, each(1))
         for bits, total in zip((builder.and_(low, high), high, builder.or_(low, high)), sums, strict=True):
-            found = call("llvm.ctpop", kind, builder.and_(bits, mask))
+            found = call(builder, f"llvm.ctpop.v{LANES}i64", kind, [builder.and_(bits, mask)])
             builder.store(builder.add(builder.load(total), found), total)
     fields = [builder.shl(builder.load(total), each(FIELD * i)) for i, total in enumerate(sums)]
-    word = call("llvm.vector.reduce.add", _LONG, reduce(builder.or_, fields))
+    word = call(builder, f"llvm.vector.reduce.add.v{LANES}i64", _LONG, [reduce(builder.or_, fields)])
     for i in range(3):
         count = builder.and_(builder.lshr(word, _LONG(FIELD * i)), _LONG((1 << FIELD) - 1))
         builder.store(count, builder.gep(out.data, [_LONG(i)]))
 
 
-@_instruction
-def prefetch(builder: Any, source: _Memory, at: Any) -> None:
+@instruction
+def prefetch(builder: Any, source: Memory, at: Any) -> None:
     """Start to bring an address into the second cache. It need not be a valid one."""
     address = builder.bitcast(source.at(at), ir.IntType(8).as_pointer())
-    shape = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
-    function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(2), _INT(1)])
 
 
-@_instruction
+@instruction
 def _transpose_square(
-    builder: Any, source: _Memory, at: Any, step: Any, out: _Memory, to: Any, to_step: Any
+    builder: Any, source: Memory, at: Any, step: Any, out: Memory, to: Any, to_step: Any
 ) -> None:
     half = LANES // 2
     rows = [source.load(builder.add(at, builder.mul(step, _LONG(i)))) for i in range(LANES)]
@@ -229,4 +182,37 @@ def row_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
             _transpose(first_cell(part), values.strides[1] // size, part.shape[1], copy)
         else:
             copy[:, : part.shape[1]] = part
+        yield span, first_cell(copy), copy.shape[1]
+
+
+@kernel
+def _transpose_tall(source: Array, step: int, n: int, width: int, out: Array) -> None:
+    """out[j, i] = source[i * step + j], for rows so far apart that the processor does not read ahead."""
+    to_step, line = out.shape[1], 64 // source.itemsize
+    for row in range(0, n, LANES):
+        i = min(row, n - LANES)
+        for ahead in range(i + ROWS_AHEAD, i + ROWS_AHEAD + LANES):
+            for j in range(0, width + line - 1, line):
+                prefetch((source, ahead * step + min(j, width - 1)))
+        for column in range(0, width, LANES):
+            j = min(column, width - LANES)
+            _transpose_square((source, i * step + j, step, out, j * to_step + i, to_step))
+
+
+def column_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
+    """As `row_strips`, with contiguous columns and the step between them."""
+    (n, width), size = values.shape, values.itemsize
+    usable = values.dtype == dtype and values.flags.aligned
+    if usable and values.strides[0] == size:
+        yield slice(0, width), first_cell(values), values.strides[1] // size
+        return
+    step = min(width, ROW_BYTES // np.dtype(dtype).itemsize)
+    copy = aligned((step, -(-n // LANES) * LANES | LANES), dtype)
+    for start in range(0, width, step):
+        span = slice(start, min(start + step, width))
+        part = values[:, span]
+        if usable and values.strides[1] == size and min(part.shape) >= LANES:
+            _transpose_tall(first_cell(part), values.strides[0] // size, n, part.shape[1], copy)
+        else:
+            copy[: part.shape[1], :n] = part.T
         yield span, first_cell(copy), copy.shape[1]
