@@ -48,7 +48,9 @@ def by_type(choices: dict[type, Callable[..., None]]) -> Callable[..., None]:
     def chosen(*arguments: Any) -> None:
         choices[type(arguments[0])](*arguments)
 
-    overload(chosen, jit_options=_OPTIONS, strict=False)(lambda first, *_: choices[first.instance_class])
+    cast(Any, overload)(chosen, jit_options=_OPTIONS, strict=False)(
+        lambda first, *_: choices[first.instance_class]
+    )
     return chosen
 
 

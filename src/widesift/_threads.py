@@ -21,6 +21,9 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
+# In nanoseconds. Waking a thread takes about a quarter of this.
+SHORTEST_JOB = 200_000
+
 
 class _Crew:
     """The threads of one `threads` block. Nested calls share them, so a long job gets the idle ones."""
@@ -149,6 +152,13 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     for helper in helpers:
         helper.result()
     return results
+
+
+def shares(length: int, nanoseconds: float, multiple: int = 1) -> list[slice]:
+    """Split a job of about that duration into equal spans, each worth waking a thread for."""
+    count = 1 << min(int(nanoseconds / (2 * SHORTEST_JOB)).bit_length(), 4)
+    step = max(1, -(-length // (count * multiple))) * multiple
+    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
 
 
 def parallel_stream(function: Callable[[T], U], items: Iterable[T], each: int = 1) -> Iterator[U]:

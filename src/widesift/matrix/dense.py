@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._threads import parallel_map, shares
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import (
     ALL,
@@ -104,10 +104,19 @@ class Dense(Matrix):
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":
             return None
-        if self.columns is None:
-            with np.errstate(all="ignore"):  # a finite sum rules infinities out at the speed of memory
-                if np.isfinite(self.array @ np.ones(self.shape[1], self.array.dtype)).all():
-                    return None
+        array = self.array.T if by_columns(self.array) else self.array
+        ones = np.ones(array.shape[1], array.dtype)
+
+        def sums(span: slice) -> Floats:
+            with np.errstate(all="ignore"):
+                return array[span] @ ones  # type: ignore[no-any-return]
+
+        # Finite sums rule infinities out at the speed of memory.
+        if (
+            self.columns is None
+            and np.isfinite(np.hstack(parallel_map(sums, shares(len(array), array.size / 8)))).all()
+        ):
+            return None
         return super().first_infinity()
 
 

@@ -27,6 +27,8 @@ BATCH_REACH, LONG_REACH = 0.7, 0.55
 # Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. One
 # thread does the same, though the second starts from further away, so that the result is the same.
 HEAVY_SWEEP = 100_000
+# Past this many cells a path takes long enough for pairs to start sooner, down to a tenth of that.
+LARGE_DESIGN = 2e6
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
 # The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
@@ -135,11 +137,9 @@ class Path:
     def _solve_batch(self, shifts: list[float]) -> Certificate:
         self.points = self.points.copy()  # a shallow copy of the path must stay where it was
         self._choose_pool(self._forecast(shifts[-1]))
-        assert self.pool is not None
-        active = int(np.count_nonzero(self.points[-1].B[:, 0]))
-        heavy = len(shifts) > FEW_POINTS and self.pool.costs(max(active, 1), self.problem.q)[0] > HEAVY_SWEEP
-        for span in spans(len(shifts), len(self.walkers) if heavy else 1):
-            self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in shifts[span]])
+        while ahead := shifts[len(self.points) - 2 :]:
+            count = len(self.walkers) if len(shifts) > FEW_POINTS and self._heavy() else 1
+            self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in ahead[:count]])
         while True:
             points = self.points[2:]
             certificate = certify(
@@ -159,12 +159,17 @@ class Path:
             ]
             urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
             self._choose_pool(urgency)
-            for span in spans(len(failed), len(self.walkers) if heavy else 1):
+            for span in spans(len(failed), len(self.walkers) if self._heavy() else 1):
                 again = [self.points[i + 2] for i in failed[span]]
                 for i, point in zip(
                     failed[span], self._steps([(old, old, old.shift) for old in again]), strict=True
                 ):
                     self.points[i + 2] = point
+
+    def _heavy(self) -> bool:
+        assert self.pool is not None
+        sweep = self.pool.costs(max(int(np.count_nonzero(self.points[-1].B[:, 0])), 1), self.problem.q)[0]
+        return sweep > HEAVY_SWEEP * max(min(1.0, LARGE_DESIGN / math.prod(self.problem.design.shape)), 0.1)
 
     def _steps(self, jobs: list[tuple[Point, Point, float]]) -> list[Point]:
         """For each (point before last, last point, nα), the solution. Each job has a walker of its own."""
@@ -199,10 +204,16 @@ class Path:
         place[columns] = np.arange(len(columns))
         old = (place[self.columns] >= 0).nonzero()[0]
         new = place[self.columns[old]]
-        for i, point in enumerate(self.points):
-            B = np.zeros((len(columns), self.problem.q))
-            B[new] = point.B[old]
-            self.points[i] = Point(point.shift, B, *pool.evaluate(B), point.gap)
+        # The residuals stay as they are, so only the entrants' gradients are unknown.
+        coefs, gradients = np.zeros((2, len(self.points), len(columns), self.problem.q))
+        coefs[:, new] = np.array([point.B for point in self.points])[:, old]
+        gradients[:, new] = np.array([point.gradient for point in self.points])[:, old]
+        entrants = (np.bincount(new, minlength=len(columns)) == 0).nonzero()[0]
+        gradients[:, entrants] = pool.gradients(coefs, entrants)
+        self.points = [
+            Point(point.shift, B, gradient, point.rss, point.gap)
+            for point, B, gradient in zip(self.points, coefs, gradients, strict=True)
+        ]
         self.columns, self.pool, self.weights = columns, pool, self.price[columns]
 
     def _trusted(self) -> bool:

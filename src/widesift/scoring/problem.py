@@ -9,6 +9,7 @@ import numpy as np
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
 from widesift.scoring.scores import optimal_scores
+from widesift.scoring.stacks import product, side_by_side, take_rows
 from widesift.scoring.twins import N_PROBES, find_twins, probes
 from widesift.scoring.working_set import DensePool, GramPool, Pool, SparsePool
 
@@ -143,7 +144,10 @@ class Problem:
             return DensePool(self.project(design.columns(columns)), self.Y)
         place = np.full(design.shape[1], -1)
         place[held] = np.arange(len(held))
-        X, new = known.X.take(place[columns], axis=0), (place[columns] < 0).nonzero()[0]
+        X, new = (
+            take_rows(known.X, place[columns], np.empty((size, n_rows))),
+            (place[columns] < 0).nonzero()[0],
+        )
         new = new[columns[new].argsort()]
         X[new] = self.project(design.columns(columns[new]))
         return DensePool(X, self.Y)
@@ -154,18 +158,15 @@ class Problem:
         if len(self.basis):
             loadings = self.design.take(columns).cross(self.basis)
             rows -= loadings[:, old:].T @ loadings
-        if known is None:
-            return GramPool(rows, C, self.total)
-        return GramPool(
-            np.block([[known.G, rows[:, :old].T], [rows]]), np.concatenate([known.C, C]), self.total
-        )
+        return GramPool(rows, C, self.total) if known is None else known.extended(rows, C)
 
     def fitted(self, columns: Index, coefs: Floats, values: Floats | None = None) -> Floats:
         """XB for a stack of B, as (alphas, q, rows), from X or the columns' `values`, unprojected."""
-        count, size, q = coefs.shape
-        stacked = coefs.transpose(1, 0, 2).reshape(size, count * q)
-        product = self.design.times(columns, stacked) if values is None else stacked.T @ values
-        return product.reshape(count, q, -1)
+        stacked = side_by_side(coefs)
+        fitted = (
+            self.design.times(columns, stacked) if values is None else product(values.T, stacked).T.copy()
+        )
+        return fitted.reshape(len(coefs), coefs.shape[2], -1)
 
     def solutions(
         self, alphas: Floats, columns: Index, coefs: Floats, gaps: Floats, fitted: Floats

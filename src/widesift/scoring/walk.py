@@ -10,14 +10,15 @@ from widesift.scoring.descent import Descent
 from widesift.scoring.gap import duality_gap, inner, penalty, row_norms
 from widesift.scoring.lasso import lasso
 from widesift.scoring.newton import newton
-from widesift.scoring.working_set import FLOP, Pool
+from widesift.scoring.stacks import FLOP
+from widesift.scoring.working_set import Pool
 
 # A column joins the working set when its gradient is predicted to come this close to the threshold.
 NEAR = 0.992
 # At most this many columns, or as many as it has, join the working set at once.
 FIRST_ENTRANTS = 30
-# Nanoseconds that the Python around descent takes: for each sweep, and for each solve.
-SWEEP_OVERHEAD, DESCENT_OVERHEAD = 3_000, 50_000
+# Nanoseconds that descent takes beside its sweeps: for each sweep, and for each solve.
+SWEEP_OVERHEAD, DESCENT_OVERHEAD = 1_000, 50_000
 # Newton's matrices are square in the working set: 6,000 columns need about 1 GB.
 LARGEST_NEWTON, MAX_SWEEPS = 6_000, 20_000
 MAX_STALLS = 3

@@ -11,14 +11,15 @@ import numpy as np
 from widesift._blas import multiply_rows, subtract_product
 from widesift._compile import kernel
 from widesift._lanes import aligned
+from widesift._threads import parallel_map, shares
 from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_kernels import add_product
 from widesift.scoring.gap import inner
+from widesift.scoring.stacks import CELL, FLOP, product, side_by_side, stacked
 from widesift.scoring.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
 
-# The cost model, in nanoseconds on one core. Only the ratios matter.
-FLOP = 0.025  # a multiply-add in a float64 matrix product
+# More of the cost model, in nanoseconds on one core.
 COLUMN = 22.0  # relaxing one row of B
 STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
 
@@ -39,6 +40,10 @@ class Pool(ABC):
     @abstractmethod
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
         """XᵀR, (columns, q), and ‖R‖²."""
+
+    @abstractmethod
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        """XᵀR for a stack of B and some of the columns, (stack, columns, q)."""
 
     @abstractmethod
     def sweeper(self, working: Index) -> Sweeper: ...
@@ -64,7 +69,7 @@ class PanelSweeper(Sweeper):
         return q, self.X.shape[1]
 
     def gradient(self, state: Floats, q: int) -> Floats:
-        return state.T if self.is_gram else self.X @ state.T
+        return state.T if self.is_gram else product(self.X, state.T)
 
 
 class DensePool(Pool):
@@ -72,7 +77,18 @@ class DensePool(Pool):
         self.X, self.Y = X, Y
 
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
-        return _evaluate_dense(self.X, self.Y, B)
+        X, gradient = self.X, np.empty_like(B)
+        parts = shares(len(X), CELL * X.size / 2, 2 * PANEL)
+        if len(parts) == 1:
+            R = _residual(X, B, self.Y)
+            return gradient, _correlate(X, R, gradient)
+        R = sum(parallel_map(lambda span: _residual(X[span], B[span], np.zeros_like(self.Y)), parts), self.Y)
+        return gradient, parallel_map(lambda span: _correlate(X[span], R, gradient[span]), parts)[0]
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        used = slice(1 + coefs.any(axis=(0, 2)).nonzero()[0].max(initial=-1))
+        R = np.tile(self.Y.T, len(coefs)) - product(self.X[used].T, side_by_side(coefs[:, used]))
+        return stacked(product(self.X.take(columns, axis=0), R), len(coefs))
 
     @cached_property
     def _single(self) -> Floats:
@@ -98,16 +114,22 @@ class DensePool(Pool):
 
 
 @kernel
-def _evaluate_dense(X: Floats, Y: Floats, B: Floats) -> tuple[Floats, float]:
+def _residual(X: Floats, B: Floats, Y: Floats) -> Floats:
     """In short panels, which BLAS multiplies without first packing them, and can skip if B is zero there."""
-    R, gradient = Y.copy(), np.empty_like(B)
+    R = Y.copy()
     for first in range(0, len(X), 2 * PANEL):
         rows = B[first : first + 2 * PANEL]
         if inner(rows, rows) > 0:
             subtract_product(rows, X[first:], R)
+    return R
+
+
+@kernel
+def _correlate(X: Floats, R: Floats, gradient: Floats) -> float:
+    """Fill in XᵀR, and return ‖R‖²."""
     for first in range(0, len(X), 2 * PANEL):
         multiply_rows(X[first : first + 2 * PANEL], R, gradient[first:])
-    return gradient, inner(R, R)
+    return inner(R, R)
 
 
 class GramPool(Pool):
@@ -117,8 +139,22 @@ class GramPool(Pool):
         self.G, self.C, self.total = G, C, total
 
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
-        gradient = self.C - self.G @ B
+        gradient = self.C - product(self.G, B)
         return gradient, max(self.total - float(np.vdot(B, self.C + gradient)), 0.0)
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        return self.C[columns] - stacked(product(self.G[columns], side_by_side(coefs)), len(coefs))
+
+    def extended(self, rows: Floats, C: Floats) -> "GramPool":
+        """With more columns, whose `rows` of the Gram matrix cover both the old ones and themselves."""
+        old, size = len(self.G), rows.shape[1]
+        G = np.empty((size, size))
+        G[old:] = rows
+        parallel_map(
+            lambda span: np.concatenate([self.G[span], rows[:, span].T], axis=1, out=G[span]),
+            shares(old, CELL * G.size),
+        )
+        return GramPool(G, np.concatenate([self.C, C]), self.total)
 
     @cached_property
     def _single(self) -> Floats:
@@ -144,10 +180,18 @@ class SparsePool(Pool):
         self.single = Sparse(S.data.astype(np.float32), S.indices, S.starts, S.shape[0])
 
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
-        R = np.dot(self.basis.T, self.loadings.T @ B)
+        R = self._residual(B)
+        return self.S.transposed_times(R), float(np.vdot(R, R))
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        S = self.S.take(columns)
+        return np.array(parallel_map(lambda B: S.transposed_times(self._residual(B)), coefs))
+
+    def _residual(self, B: Floats) -> Floats:
+        R: Floats = np.dot(self.basis.T, self.loadings.T @ B)
         R += self.Y.T
         add_product(*self.S.arrays, -B, R)
-        return self.S.transposed_times(R), float(np.vdot(R, R))
+        return R
 
     def sweeper(self, working: Index) -> Sweeper:
         loadings = self.loadings[working].astype(np.float32)

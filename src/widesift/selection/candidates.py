@@ -14,6 +14,7 @@ from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Training
 from widesift.scoring.problem import Solutions
 from widesift.scoring.rule import fit_rules, intercepts
+from widesift.scoring.stacks import side_by_side, stacked
 from widesift.selection.calibration import calibrate
 
 # Alphas that are solved between two looks at the losses.
@@ -63,10 +64,8 @@ class Samples:
 
     def project(self, columns: Index, coefs: Floats) -> Floats:
         """The centred rows times each of a stack of coefficients in X's units: (stack, rows, width)."""
-        count, size, width = coefs.shape
-        stacked = coefs.transpose(1, 0, 2).reshape(size, count * width)
-        product = self.matrix.take(columns).times(self.rows, self.mean[columns], stacked)
-        return product.reshape(len(self.rows), count, width).transpose(1, 0, 2)
+        product = self.matrix.take(columns).times(self.rows, self.mean[columns], side_by_side(coefs))
+        return stacked(product, len(coefs))
 
 
 class Lane:

@@ -1,0 +1,37 @@
+"""Products and copies of the solver's large arrays, such as stacks of solutions, on several threads."""
+
+import numpy as np
+
+from widesift._threads import parallel_map, shares
+from widesift._types import Floats, Index
+
+# The cost model, in nanoseconds on one core.
+FLOP = 0.025  # a multiply-add in a float64 matrix product
+CELL = 0.5  # copying a cell, or the least that reading one from memory in a product costs
+
+
+def product(A: Floats, B: Floats) -> Floats:
+    """A @ B, with the rows of a large A shared among threads."""
+    parts = shares(len(A), A.size * max(CELL, FLOP * B.shape[1]))
+    if len(parts) == 1:
+        return A @ B
+    out = np.empty((len(A), B.shape[1]), A.dtype)
+    parallel_map(lambda span: np.matmul(A[span], B, out=out[span]), parts)
+    return out
+
+
+def take_rows(A: Floats, rows: Index, out: Floats) -> Floats:
+    """out[:] = A[rows], on several threads if that is large. Negative rows get the first."""
+    parallel_map(lambda span: A.take(rows[span], 0, out[span], "clip"), shares(len(rows), CELL * out.size))
+    return out
+
+
+def side_by_side(coefs: Floats) -> Floats:
+    """A stack (count, size, q) as one matrix (size, count × q)."""
+    count, size, q = coefs.shape
+    return coefs.transpose(1, 0, 2).reshape(size, count * q)
+
+
+def stacked(matrix: Floats, count: int) -> Floats:
+    """The inverse of `side_by_side`."""
+    return matrix.reshape(len(matrix), count, matrix.shape[1] // count).transpose(1, 0, 2)
