@@ -11,6 +11,7 @@ from problems import counts
 from storage import KINDS, spilled
 from widesift._memory import memory_limit
 from widesift._progress import reporting
+from widesift.matrix.pieces import as_piece
 from widesift.recipe import training
 
 PIECED = [kind for kind in KINDS if kind.startswith(("disk", "dask"))]
@@ -66,3 +67,11 @@ def test_all_folds_share_the_screen_and_the_fetch():
     with reporting(lambda done, total: passes.append(done == 0)):
         ws.SparseLDACV(screen=100).fit(stored, y)
     assert sum(passes) == 4  # infinities, the screen, the screened columns, and the scale check's
+
+
+@pytest.mark.parametrize(
+    "rows", [np.arange(3, 900, 2), np.array([5, 5, 2]), np.array([-1]), np.array([], int)]
+)
+def test_rows_of_a_large_sparse_piece(rows):
+    X = np.random.default_rng(0).poisson(0.5, (900, 300))
+    np.testing.assert_array_equal(as_piece(sparse.csr_array(X)).take_rows(rows).values(), X[rows])

@@ -1,4 +1,4 @@
-"""Mostly-zero columns take a shortcut that all the folds share."""
+"""Mostly-zero columns, and long columns of counts, take shortcuts that all the folds share."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from widesift.matrix import Rows, as_table
-from widesift.screening.statistics import associate
+from widesift.matrix.sparse_tables import histogram_tables
+from widesift.matrix.strata import Strata
+from widesift.screening.statistics import associate, pearson
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -20,5 +22,24 @@ def test_sparse_folds_equal_dense_folds(seed):
     y, slices = rng.integers(3, size=n), rng.integers(2, 6, p)
     dense, thin = (associate(as_table(A), y, folds, slices) for A in (X, sparse.csr_array(X)))
     for expected, found in zip(dense, thin, strict=True):
+        assert_array_equal(found.n_levels, expected.n_levels)
+        assert_array_equal(found.chi_square, expected.chi_square)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_folds", [1, 3])
+def test_long_columns_of_counts(n_folds, dtype):
+    rng = np.random.default_rng(n_folds)
+    n, p = 6000, 60
+    X = (rng.poisson(rng.gamma(0.6, 5, p), (n, p)) + (np.arange(p) % 7 == 0)).astype(dtype)
+    X[-1, :5] = np.nan, -1, 0.5, 1e12, 300
+    X[:, 5], X[1::2, 6] = 1, 0
+    weights = rng.integers(0, 3, n) * 1.0
+    folds = [Rows(weights * (np.arange(n) % 3 != k)) for k in range(n_folds)]
+    y, slices = rng.integers(3, size=n), rng.choice([2, 3, 4, 9, n], p)
+    table = as_table(sparse.csc_array(X))
+    taken, _ = histogram_tables(*table.matrix.arrays, Strata(folds, y), slices, pearson)
+    assert taken.sum() > p / 3 and not taken[:4].any()
+    for expected, found in zip(*(associate(t, y, folds, slices) for t in (as_table(X), table)), strict=True):
         assert_array_equal(found.n_levels, expected.n_levels)
         assert_array_equal(found.chi_square, expected.chi_square)

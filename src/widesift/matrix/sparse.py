@@ -13,7 +13,7 @@ from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import refuse_infinity
-from widesift.matrix.sparse_tables import presorted, sparse_tables, thin_tables
+from widesift.matrix.sparse_tables import general_tables, histogram_tables, merged, thin_tables
 from widesift.matrix.strata import Strata, Summarise
 
 # A block holds about this many stored values, and at most this many columns.
@@ -23,6 +23,8 @@ BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
 DENSE_GRAM = 0.15
 # A column of this many stored values is long.
 LONG_COLUMN = 1_000
+# For fewer stored values than this, a quicker way is not worth compiling.
+MANY_VALUES = 1 << 16
 
 
 class Sparse(Matrix):
@@ -90,7 +92,18 @@ class Sparse(Matrix):
         return taken
 
     def take_rows(self, rows: Index) -> "Sparse":
-        return Sparse.from_scipy(self.to_scipy()[rows])
+        if self.stored < MANY_VALUES or (np.diff(rows, prepend=-1) <= 0).any():
+            return Sparse.from_scipy(self.to_scipy()[rows])
+        data, indices = np.empty(self.stored, self.data.dtype), np.empty(self.stored, np.int32)
+        starts = np.zeros(len(self.starts), np.int64)
+        kernels.copy_rows(*self.arrays, self._positions(rows), data, indices, starts)
+        return Sparse(data[: starts[-1]], indices[: starts[-1]], starts, len(rows))
+
+    def _positions(self, rows: Index) -> Index:
+        """Each row's place among `rows`, or -1."""
+        position = np.full(self.shape[0], -1, dtype=np.int32)
+        position[rows] = np.arange(len(rows))
+        return position
 
     @property
     def arrays(self) -> tuple[Floats, Index, Index]:
@@ -122,8 +135,7 @@ class Sparse(Matrix):
         Missing values go to the mean. Only a column with no zeros can have a mean that dwarfs its spread,
         and such a column is centred in S, where it loses no digits.
         """
-        position = np.full(self.shape[0], -1, dtype=np.int32)
-        position[rows.index] = np.arange(len(rows))
+        position = self._positions(rows.index)
         data, indices = np.empty(self.stored), np.empty(self.stored, np.int32)
         starts, offset = np.zeros_like(self.starts), np.empty(self.shape[1])
         kernels.shift(*self.arrays, position, factors, mean, gain, data, indices, starts, offset)
@@ -197,19 +209,16 @@ class Sparse(Matrix):
         return self.blocks()
 
     def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
-        def by_fold(part: Sparse, n_slices: Index) -> Floats:
-            arrays = presorted(*part.arrays, self.shape[0], n_slices)
-            return np.array([summarise(sparse_tables(*arrays, r, strata, n_slices)) for r in strata.folds])
-
         refuse_infinity(self.data)
-        # Sorting out the thin columns pays when several folds, or long columns, share the saving.
-        worthwhile = len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1]
-        found = thin_tables(*self.arrays, strata, n_slices, summarise) if worthwhile else None
-        if found is None:
-            return by_fold(self, n_slices)
-        thin, others = found[1], (~found[0]).nonzero()[0]
-        out = np.empty((*thin.shape[:-1], self.shape[1]))
-        out[..., found[0]] = thin
-        if len(others):
-            out[..., others] = by_fold(self.take(others), n_slices[others])
-        return out
+        # A shortcut pays when several folds, or long columns, share the saving.
+        shortcuts = [histogram_tables] * (self.stored >= MANY_VALUES)
+        shortcuts += [thin_tables] * (len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1])
+        rest, left, found = self, np.arange(self.shape[1]), []
+        for shortcut in shortcuts:
+            if len(left) and (done := shortcut(*rest.arrays, strata, n_slices[left], summarise)):
+                others = (~done[0]).nonzero()[0]
+                found.append((left[done[0]], done[1]))
+                rest, left = rest.take(others), left[others]
+        if len(left) or not found:
+            found.append((left, general_tables(*rest.arrays, strata, n_slices[left], summarise)))
+        return merged(found, self.shape[1])

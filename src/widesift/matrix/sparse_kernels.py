@@ -49,6 +49,26 @@ def copy_columns(
 
 
 @kernel
+def copy_rows(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    position: Index,
+    to_data: Floats,
+    to_rows: Index,
+    to_starts: Index,
+) -> None:
+    """Copy the entries of the rows whose `position` is not negative."""
+    end = np.uint64(0)
+    for j in range(len(starts) - 1):
+        for cell in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            i = position[np.uint32(indices[cell])]
+            to_data[end], to_rows[end] = data[cell], i
+            end += np.uint64(i >= 0)
+        to_starts[j + 1] = end
+
+
+@kernel
 def append_columns(
     data: Floats, indices: Index, starts: Index, top: int, to_data: Floats, to_rows: Index, ends: Index
 ) -> None:

@@ -8,6 +8,10 @@ import numpy as np
 from widesift._compile import kernel
 from widesift._types import Array, Index, Mask
 from widesift.matrix.sparse import Sparse
+from widesift.matrix.tiles import prefetch
+
+# How many entries ahead the place of one is asked for.
+AHEAD = 24
 
 
 def is_canonical(X: Any) -> bool:
@@ -93,8 +97,11 @@ def _transpose(
     data: Array, indices: Index, starts: Index, top: int, to_data: Array, to_rows: Index, ends: Index
 ) -> None:
     """Write each entry at its column's place in `ends`, which moves on, with its row `top` further down."""
+    ahead, last = np.uint64(AHEAD), np.uint64(len(indices) - 1)
     for i in range(len(starts) - 1):
         for cell in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            j = np.uint32(indices[cell])
+            j, later = np.uint32(indices[cell]), ends[np.uint32(indices[min(cell + ahead, last)])]
+            prefetch((to_data, later))
+            prefetch((to_rows, later))
             end = np.uint64(ends[j])
             to_data[end], to_rows[end], ends[j] = data[cell], top + i, ends[j] + 1

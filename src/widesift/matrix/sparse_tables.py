@@ -1,10 +1,11 @@
 """Count each level of sparse columns by class. All the zeros of a column are one heavy entry."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from widesift._compile import inlined, kernel, subroutine
 from widesift._types import Array, Floats, Index, Mask
-from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Groups, Strata, Summarise
 
@@ -14,6 +15,16 @@ SMALL = 256
 SHORT = 24
 # The most slices for which `thin_tables` looks for that many distinct values.
 MOST_THIN_SLICES = 16
+# A column is replaced by its histogram if it is this many times as long, for each fold.
+HISTOGRAM_SAVING = 3
+
+
+def merged(parts: Sequence[tuple[Index | Mask, Floats]], width: int) -> Floats:
+    """Put the results (..., columns) for some columns each in their places."""
+    out = np.empty((*parts[0][1].shape[:-1], width))
+    for columns, results in parts:
+        out[..., columns] = results
+    return out
 
 
 def presorted(
@@ -32,19 +43,63 @@ def presorted(
     return data, indices, starts
 
 
-def sparse_tables(
-    data: Floats, indices: Index, starts: Index, rows: Rows, strata: Strata, n_slices: Index
+def general_tables(
+    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
 ) -> Floats:
-    """Weighted counts (classes, levels, columns)."""
+    """`summarise` of each fold's tables, for any columns."""
+    columns = presorted(data, indices, starts, len(strata.classes), n_slices)
+    rest = strata.classes, strata.n_classes, n_slices
+    return np.array([summarise(_tables(*columns, r.weights, r.total, len(r), *rest)) for r in strata.folds])
+
+
+def _tables(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    weights: Floats,
+    total: float,
+    n_rows: int,
+    classes: Index,
+    n_classes: int,
+    n_slices: Index,
+) -> Floats:
+    """Weighted counts (classes, levels, columns). A column has zeros if it stores fewer than `n_rows`."""
     width, longest = len(starts) - 1, int(np.diff(starts).max(initial=0)) + 1
     # Column j has at most one cut for each stored value and one for zero, from `starts[j] + j`.
     cuts, n_levels, has_zeros = np.empty(len(data) + width), np.empty(width, np.intp), np.empty(width, bool)
-    column = data, indices, starts, rows.weights
-    _cut(*column, rows.total, len(rows), n_slices, np.empty((4, longest)), cuts, n_levels, has_zeros)
-    tables = np.zeros((strata.n_classes, n_levels.max(initial=1), width))
-    totals = np.bincount(strata.classes, rows.weights)
-    _count(*column, strata.classes, totals, cuts, n_levels, has_zeros, tables)
+    column, totals = (data, indices, starts, weights), np.bincount(classes, weights, n_classes)
+    _cut(*column, total, n_rows, n_slices, np.empty((4, longest)), cuts, n_levels, has_zeros)
+    tables = np.zeros((n_classes, n_levels.max(initial=1), width))
+    _count(*column, classes, totals, cuts, n_levels, has_zeros, tables)
     return tables
+
+
+def histogram_tables(
+    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
+) -> tuple[Mask, Floats] | None:
+    """Which columns are long runs of a few whole numbers, and `summarise` of their tables.
+
+    Each value of such a column, zero too, becomes one heavy row for each group of rows that has it.
+    """
+    groups = strata.groups
+    if groups is None:
+        return None
+    room, sizes = len(data) // HISTOGRAM_SAVING + 1, np.diff(groups.starts)
+    values, owners, repeats = np.empty(room, data.dtype), np.empty(room, np.intp), np.empty(room)
+    ends, saving = np.zeros(len(starts), np.int64), HISTOGRAM_SAVING * len(strata.folds)
+    _collapse(data, indices, starts, strata.group_of, sizes, saving, values, owners, repeats, ends)
+    taken, count = np.diff(ends) > 0, ends[-1]
+    if not count:
+        return None
+    owners, repeats = owners[:count], repeats[:count]
+    classes = np.repeat(np.arange(strata.n_classes), np.diff(groups.class_starts))[owners]
+    columns = values[:count], np.arange(count, dtype=np.int32), np.append(0, ends[1:][taken])
+    rest = classes, strata.n_classes, n_slices[taken]
+    tables = (
+        _tables(*columns, weights[owners] * repeats, rows.total, 0, *rest)
+        for rows, weights in zip(strata.folds, groups.weights, strict=True)
+    )
+    return taken, np.array(list(map(summarise, tables)))
 
 
 def thin_tables(
@@ -82,6 +137,45 @@ def two_level_tables(groups: Groups, counts: Array, summarise: Summarise) -> Flo
     """`summarise` of each fold's zeros and other values, from the counts (groups, columns) of those."""
     levels = np.stack([np.diff(groups.starts)[:, None] - counts, counts], axis=1, dtype=np.float64)
     return np.array([summarise(fold) for fold in groups.tables(levels)])
+
+
+@kernel
+def _collapse(
+    data: Floats,
+    indices: Index,
+    starts: Index,
+    group_of: Index,
+    sizes: Index,
+    saving: int,
+    to_values: Floats,
+    to_groups: Index,
+    repeats: Floats,
+    ends: Index,
+) -> None:
+    """List each value and group with its count, in order of value, where that is `saving` times shorter."""
+    width, end = len(sizes) + 1, 0  # the last group is of the rows that no fold has
+    histogram = np.zeros(len(to_values), np.int32)
+    for j in range(len(starts) - 1):
+        values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
+        limit, top = np.int32(len(values) // (saving * width)), np.int32(0)
+        fits = limit > 1 and values[0] == np.floor(values[0])
+        for cell in range(len(values) if fits else 0):
+            value = values[cell]
+            whole = (value > 0) & (value < limit) & (value == np.floor(value))
+            top = max(top, np.int32(value) if whole else limit)
+        if fits and top < limit:
+            for cell in range(len(values)):
+                histogram[np.uint64(np.int32(values[cell]) * width + group_of[np.uint32(rows[cell])])] += 1
+            for group in range(len(sizes)):
+                histogram[group] = sizes[group]
+                for count in range(1, top + 1):
+                    histogram[group] -= histogram[count * width + group]
+            for count in range(top + 1):
+                for group in range(width):
+                    found, histogram[count * width + group] = histogram[count * width + group], 0
+                    to_values[end], to_groups[end], repeats[end] = count, group, found
+                    end += (found > 0) & (group < len(sizes))
+        ends[j + 1] = end
 
 
 @kernel

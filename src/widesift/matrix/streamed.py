@@ -14,7 +14,7 @@ from widesift.matrix.base import ALL, Matrix, Selector, T
 from widesift.matrix.pieces import Layout, as_piece, band_edges, hold
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_rows import is_canonical, tally
-from widesift.matrix.sparse_tables import count_varied, is_thin, two_level_tables
+from widesift.matrix.sparse_tables import count_varied, is_thin, merged, two_level_tables
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.table import Table
 
@@ -94,10 +94,7 @@ class Streamed(Matrix):
             if columns.any():
                 part = known or self._count(strata, columns)[2]
                 found.append((columns, part.tables(strata, n_slices[columns], summarise)))
-        out = np.empty((*found[0][1].shape[:-1], self.shape[1]))
-        for columns, results in found:
-            out[..., columns] = results
-        return out
+        return merged(found, self.shape[1])
 
     def _thin_in_sample(self, strata: Strata, n_slices: Index) -> Mask:
         """The columns that have enough distinct values for certain, and seem to be mostly zero."""
