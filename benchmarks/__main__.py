@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import (
     accuracy,
+    gpu,
     honesty,
     interfaces,
     papers,
@@ -28,6 +29,7 @@ MODULES = (
     threads,
     scaling,
     scale,
+    gpu,
     startup,
     interfaces,
     papers,

@@ -56,9 +56,17 @@ def simulate(n: int, p: int, n_classes: int, seed: int) -> tuple[Floats, Labels]
     y = rng.permutation(np.arange(n) % n_classes)
     rho = NEIGHBOUR_CORRELATION
     X = signal.lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.standard_normal((n, p)), axis=1)
-    for k, markers in enumerate(rng.choice(p, (n_classes, MARKERS_PER_CLASS), replace=False)):
+    add_markers_and_units(X, y, rng)
+    return np.ascontiguousarray(X), y
+
+
+def add_markers_and_units(X: NDArray[np.floating], y: Labels, rng: np.random.Generator) -> None:
+    """Turn noise into simulated data, in place."""
+    p = X.shape[1]
+    for k, markers in enumerate(rng.choice(p, (y.max() + 1, MARKERS_PER_CLASS), replace=False)):
         X[np.ix_(y == k, markers)] += rng.uniform(0.5, 1.5, MARKERS_PER_CLASS)
-    return np.ascontiguousarray(X * rng.uniform(0.5, 2, p) + rng.uniform(0, 10, p)), y
+    X *= rng.uniform(0.5, 2, p).astype(X.dtype)
+    X += rng.uniform(0, 10, p).astype(X.dtype)
 
 
 def _simulated(n: int, p: int, n_classes: int, depth: int = 100) -> Problem:

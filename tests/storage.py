@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widesift.matrix import Table
+from gpu import cupy
+from widesift.matrix import Table, as_table
 from widesift.matrix.pieces import Layout
 from widesift.matrix.spilling import spill
 
@@ -107,6 +108,8 @@ KINDS = {
     "disk_dense": spilled(np.float32, 25, 33),
     "disk_csr": spilled(sparse.csr_array, 17, 10**6),
     "disk_csc": spilled(sparse.csc_array, 10**6, 23),
+    "cupy": lambda X, folder: cupy.asarray(X, dtype=np.float32),
+    "uploaded_int8_fortran": lambda X, folder: as_table(np.asfortranarray(X, np.int8)).on("cuda"),
     "dask_rows": dask_array(np.asarray, (25, -1)),
     "dask_columns": dask_array(np.asarray, (-1, 33)),
     "dask_sparse_grid": dask_array(sparse.csr_matrix, (35, 45)),
@@ -115,7 +118,7 @@ KINDS = {
 
 def contents(X):
     """A copy of the stored arrays, in their stored order."""
-    X = X.compute() if isinstance(X, da.Array) else X
+    X = X.compute() if isinstance(X, da.Array) else X.get() if hasattr(X, "set") else X
     if not sparse.issparse(X):
         return [np.array(X)]
     return [

@@ -71,6 +71,9 @@ _resources = _together(
 )
 _force = click.option("--force", is_flag=True, help="Replace existing results.")
 _jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Use at most N threads.")
+_device = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="cuda works on a GPU, and needs CuPy."
+)
 _seed = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed (default 0)."
 )
@@ -208,6 +211,7 @@ def _priors(text: str) -> str | dict[str, float]:
 @_out_folder
 @_seed
 @_jobs
+@_device
 @_resources
 @_force
 def fit(**options: Any) -> None:
@@ -298,6 +302,7 @@ def _cut_off(text: str) -> int | str:
 )
 @_seed
 @_jobs
+@_device
 @_resources
 @_force
 def screen(**options: Any) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import widesift as ws
+from widesift._threads import threads
 from widesift.cli.outputs import (
     MODEL_FILE,
     check_outputs,
@@ -45,6 +46,7 @@ class Choices:
 
     seed: int
     jobs: int | None
+    device: str = "cpu"
     normalize: str = "auto"
     select: str = "compact"
     max_features: int | None = None
@@ -69,6 +71,8 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
     for note in dataset.notes:
         say(f"Note: {note}")
     with explain_compiling():
+        with threads(choices.jobs):
+            table = table.on(choices.device)
         model.fit(table, y, groups=dataset.groups)
         with progress_bar("Estimating the error") as advance:
             assessment = ws.assess(

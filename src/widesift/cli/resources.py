@@ -15,6 +15,10 @@ from widesift.cli.terminal import show_passes, tell
 def resources(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Put --memory and --scheduler into effect, and yield the options for the command itself."""
     memory, address = options.pop("memory"), options.pop("scheduler")
+    if address is not None and options.get("device") == "cuda":
+        raise ValueError(
+            "--device cuda needs the data here, and --scheduler leaves it with the workers; use one"
+        )
     with memory_limit(memory), show_passes(), nullcontext() if address is None else _cluster(address):
         yield options | {"distribute": address is not None}
 

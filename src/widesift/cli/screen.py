@@ -29,6 +29,7 @@ def run_screen(
     slices: int,
     seed: int,
     jobs: int | None,
+    device: str,
     force: bool,
     **reading: Any,
 ) -> None:
@@ -37,13 +38,19 @@ def run_screen(
         raise ValueError("--fdr sets the rate of -k fdr; add -k fdr, or leave --fdr out")
     check_outputs([out], input_files(data, reading), force=force)
     with explain_compiling():
-        dataset = read(data, one_pass=k != "fdr", **reading)
+        dataset = read(data, one_pass=k != "fdr" and device == "cpu", **reading)
         for note in dataset.notes:
             tell(f"Note: {note}")
         table, rate = dataset.table, fdr or DEFAULT_FDR
         with threads(jobs):
             found = rank_features(
-                table, dataset.y, statistic=statistic, k=k, fdr=rate, n_slices=slices, random_state=seed
+                table.on(device),
+                dataset.y,
+                statistic=statistic,
+                k=k,
+                fdr=rate,
+                n_slices=slices,
+                random_state=seed,
             )
     order = rank(found.scores)
     names = [dataset.feature_names[j] for j in order.tolist()]

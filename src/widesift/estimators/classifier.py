@@ -25,6 +25,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     """A classifier and transformer around a fitted `Model`. Subclasses supply `fit_rows`."""
 
     n_jobs: int | None
+    device: str | None
     n_features_in_: int
     fit_: Fit
     reference_: Reference
@@ -38,6 +39,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         table = as_table(X)
         labels = read_labels(y, len(table), sample_weight)
         with threads(self.n_jobs):
+            table = table.on(self.device)
             table.check_finite()
             self.fit_ = self.fit_rows(table, labels, groups)
             model = self.fit_.model

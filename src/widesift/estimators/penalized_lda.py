@@ -33,7 +33,7 @@ class PenalizedLDA(TunedDiscriminant):
         "cv" chooses it, and calibrates the probabilities, as `SparseLDACV` does.
     penalty : None, "smooth" or a sparse positive definite matrix of shape (p, p)
         A. None is the identity, and "smooth" penalises second differences of neighbouring coefficients.
-    cv, normalize, priors, balanced, standardize, random_state, n_jobs
+    cv, normalize, priors, balanced, standardize, random_state, n_jobs, device
         As in `SparseLDACV`. With `standardize`, A applies to the coefficients of scaled columns.
     """
 
@@ -49,6 +49,7 @@ class PenalizedLDA(TunedDiscriminant):
         standardize: bool = True,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.alpha = alpha
         self.penalty = penalty
@@ -59,6 +60,7 @@ class PenalizedLDA(TunedDiscriminant):
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
         penalty = QuadraticPenalty(self._matrix(table))

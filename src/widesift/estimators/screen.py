@@ -13,6 +13,7 @@ from widesift.estimators.inputs import check_names, check_width, remember_featur
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
 from widesift.matrix.streamed import for_one_screen
+from widesift.matrix.table import is_on_gpu
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 
@@ -39,6 +40,8 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         Seeds the shuffles of k="fdr".
     n_jobs : int, optional
         Threads; by default, every core.
+    device : "cpu" or "cuda", optional
+        Where the passes over X run; by default, where X is. "cuda" copies X to the GPU, and needs CuPy.
 
     Attributes
     ----------
@@ -58,6 +61,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         categorical: Any = "auto",
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.statistic = statistic
         self.k = k
@@ -66,13 +70,14 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_slices = n_slices
         self.categorical = categorical
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
-        table = as_table(X if self.k == "fdr" else for_one_screen(X))
+        table = as_table(X if self.k == "fdr" or self.device == "cuda" else for_one_screen(X))
         with threads(self.n_jobs):
             found = rank_features(
-                table,
+                table.on(self.device),
                 y,
                 sample_weight,
                 statistic=self.statistic,
@@ -100,13 +105,15 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The kept columns of X. A data frame with categorical columns stays a data frame."""
-        if not isinstance(X, Table) and not is_frame(X):
+        if not (isinstance(X, Table) or is_frame(X) or is_on_gpu(X)):
             return super().transform(X)
         kept = self.get_support(indices=True)
         check_names(self, X)
         check_width(self, X.shape[1])
         if isinstance(X, Table):
             return X.take(kept)
+        if is_on_gpu(X):
+            return X[:, kept]
         part = select_columns(X, kept)
         return part if has_categories(X) else part.to_numpy()
 

@@ -65,6 +65,8 @@ class SparseLDA(Discriminant):
         Seeds the shuffles of alpha="theory".
     n_jobs : int, optional
         Threads; by default, every core.
+    device : "cpu" or "cuda", optional
+        Where the passes over X run; by default, where X is. "cuda" copies X to the GPU, and needs CuPy.
 
     Attributes
     ----------
@@ -91,6 +93,7 @@ class SparseLDA(Discriminant):
         tol: float = 1e-6,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.alpha = alpha
         self.max_features = max_features
@@ -104,6 +107,7 @@ class SparseLDA(Discriminant):
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Integer weights equal repeated rows."""
@@ -150,7 +154,7 @@ class SparseLDACV(TunedDiscriminant):
         Whether every class counts equally in the losses, and, unless `priors` are given, in the rule.
     random_state : int, generator or None
         Seeds the folds.
-    max_features, refit, priors, covariates, penalty_weights, standardize, tol, n_jobs
+    max_features, refit, priors, covariates, penalty_weights, standardize, tol, n_jobs, device
         As in `SparseLDA`.
 
     Attributes
@@ -185,6 +189,7 @@ class SparseLDACV(TunedDiscriminant):
         tol: float = FINAL_TOL,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        device: str | None = None,
     ) -> None:
         self.cv = cv
         self.screen = screen
@@ -203,6 +208,7 @@ class SparseLDACV(TunedDiscriminant):
         self.tol = tol
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.device = device
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""

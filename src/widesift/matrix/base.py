@@ -59,12 +59,33 @@ def spans(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
 
 
+def column_moments(values: Array, weights: Floats, total: float, unit: bool = False) -> Floats:
+    """`Matrix.block_moments` of a NumPy or CuPy array. `unit` says that every weight is one."""
+    # Deviations from a value of the column itself lose at most a factor n, whatever its mean.
+    origin = values[int(weights.argmax())].astype(np.float64)
+    unknown = np.isnan(origin).nonzero()[0]
+    if len(unknown):
+        origin[unknown] = np.nan_to_num(values[np.isnan(values[:, unknown]).argmin(axis=0), unknown])
+    block = np.subtract(values, origin)
+    sums = weights @ block
+    complete = ~np.isnan(sums)
+    present: Floats | float = total
+    if not complete.all():
+        missing = np.isnan(block)
+        np.copyto(block, 0.0, where=missing)
+        sums, present = weights @ block, np.maximum(weights @ ~missing, np.finfo(float).tiny)
+    squares = np.einsum("ij,ij->j", block, block) if unit else weights @ np.square(block, out=block)
+    variance = (squares - sums * (sums / present)) / total
+    return np.stack([origin + sums / present, np.sqrt(np.maximum(variance, 0.0)), complete])
+
+
 class Matrix(ABC):
     """An n × p matrix of numbers in which NaN is a missing value."""
 
     shape: tuple[int, int]
     is_sparse = False
     streamed = False  # whether a pass reads a disk or a cluster
+    on_gpu = False
 
     @abstractmethod
     def take(self, columns: Selector) -> "Matrix":
@@ -85,6 +106,12 @@ class Matrix(ABC):
         from widesift.matrix.logged import Logged
 
         return Logged(self, factors, which)
+
+    def indicators(self, level: Floats, start: Index, meanings: Floats) -> "Matrix":
+        """Category codes as the indicators that `Indicators` describes."""
+        from widesift.matrix.indicators import Indicators
+
+        return Indicators(self, level, start, meanings)
 
     def in_memory(self) -> "Matrix":
         return self
@@ -184,6 +211,10 @@ class Matrix(ABC):
             cross += with_R
         return gram, cross
 
+    def eigh(self, symmetric: Floats) -> tuple[Floats, Floats]:
+        """The eigenvalues and eigenvectors of a large Gram matrix, computed where that is quickest."""
+        return np.linalg.eigh(symmetric)
+
     def _row_blocks(self, rows: Rows, least: int) -> list[slice]:
         return spans(len(rows), max(least, BLOCK_CELLS // max(self.shape[1], 1)))
 
@@ -209,22 +240,7 @@ class Matrix(ABC):
 
     def block_moments(self, rows: Rows) -> Floats:
         """Mean, standard deviation and completeness, (3, columns)."""
-        values, weights = self.values(rows.selector), rows.kept
-        # Deviations from a value of the column itself lose at most a factor n, whatever its mean.
-        origin = values[weights.argmax()].astype(np.float64)
-        unknown = np.isnan(origin).nonzero()[0]
-        origin[unknown] = np.nan_to_num(np.fmax.reduce(values[:, unknown])) if len(unknown) else 0.0
-        block = np.subtract(values, origin)
-        sums = weights @ block
-        complete = ~np.isnan(sums)
-        present: Floats | float = rows.total
-        if not complete.all():
-            missing = np.isnan(block)
-            block[missing] = 0.0
-            sums, present = weights @ block, np.maximum(weights @ ~missing, np.finfo(float).tiny)
-        squares = np.einsum("ij,ij->j", block, block) if rows.unit else weights @ np.square(block, out=block)
-        variance = (squares - sums * (sums / present)) / rows.total
-        return np.array([origin + sums / present, np.sqrt(np.maximum(variance, 0.0)), complete])
+        return column_moments(self.values(rows.selector), rows.kept, rows.total, rows.unit)
 
     def block_extremes(self, rows: Rows) -> Floats:
         block = self.values(rows.selector)

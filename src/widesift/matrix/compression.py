@@ -67,7 +67,7 @@ def _worthwhile(design: Design, folds_served: int) -> bool:
     (n, p), per_row = design.shape, design.matrix.stored / design.matrix.shape[0]
     cheap = p <= WIDEST_DENSE * max(folds_served, 1) or (per_row < p and per_row <= WIDEST_SPARSE)
     return (
-        (cheap or design.matrix.streamed)
+        (cheap or design.matrix.streamed or design.matrix.on_gpu)
         and 0 < p <= MOST_COLUMNS
         and n >= max(ROWS_PER_COLUMN * p, FEWEST_ROWS)
     )
@@ -101,8 +101,13 @@ def _factored(design: Design, classes: Index, gram: Floats, cross: Floats) -> De
     unit = (lengths > 0) / np.where(lengths > 0, lengths, 1.0)
     whole *= unit
     whole *= unit[:, None]
-    upper, pivots, rank, _ = dpstrf(whole.T, tol=COMPRESSION_ROUNDING, overwrite_a=True)
-    factor = np.triu(upper[:rank]).take(pivots.argsort(), axis=1)
+    if design.matrix.on_gpu:  # which has no pivoted Cholesky
+        values, vectors = design.matrix.eigh(whole)
+        kept = values > COMPRESSION_ROUNDING
+        factor = vectors.T[kept] * np.sqrt(values[kept, None])
+    else:
+        upper, pivots, rank, _ = dpstrf(whole.T, tol=COMPRESSION_ROUNDING, overwrite_a=True)
+        factor = np.triu(upper[:rank]).take(pivots.argsort(), axis=1)
     factor *= lengths
     p = design.shape[1]
     keep = on_disk if _short_of_memory(design) else np.ascontiguousarray

@@ -50,7 +50,7 @@ class Dense(Matrix):
         if isinstance(rows, slice):
             return _gather(self.array[rows], self.columns)
         if 4 * len(rows) < self.shape[0]:
-            return np.asarray(self.array[np.ix_(rows, self.columns)])
+            return self.array[rows[:, None], self.columns]
         return _gather(self.array, self.columns)[rows]
 
     def centred(self, rows: Selector, mean: Floats) -> Floats:
@@ -109,7 +109,7 @@ class Dense(Matrix):
 
         def sums(span: slice) -> Floats:
             with np.errstate(all="ignore"):
-                return array[span] @ ones  # type: ignore[no-any-return]
+                return array[span] @ ones
 
         # Finite sums rule infinities out at the speed of memory.
         if (
@@ -131,5 +131,7 @@ def copy_by_columns(matrix: Matrix, room: int) -> Matrix:
 
 
 def _gather(array: Array, columns: Index) -> Array:
+    if by_columns(array):
+        return array.T[columns].T
     # `take` is the faster one, but it would first copy an array that is not in C order.
     return array.take(columns, axis=1) if array.flags.c_contiguous else array[:, columns]

@@ -24,7 +24,10 @@ class Indicators(Matrix):
     def values(self, rows: Selector = ALL) -> Array:
         block = self.source.values(rows).astype(np.float64)
         coded = (self.level >= 0).nonzero()[0]
-        codes = block[:, coded] + self.start[coded]
-        meaning = self.meanings[np.where(np.isnan(codes), -1, codes).astype(np.intp)]
-        block[:, coded] = np.where(np.isnan(meaning), np.nan, meaning == self.level[coded])
+        start, level, meanings = (
+            np.asarray(each, like=block) for each in (self.start[coded], self.level[coded], self.meanings)
+        )
+        codes = block[:, coded] + start
+        meaning = meanings[np.where(np.isnan(codes), -1, codes).astype(np.intp)]
+        block[:, coded] = np.where(np.isnan(meaning), np.nan, meaning == level)
         return block

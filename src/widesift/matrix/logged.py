@@ -26,6 +26,6 @@ class Logged(Matrix):
 
 
 def log_values(values: Array, factors: Floats, which: Mask) -> Floats:
-    result: Floats = values * factors
+    result: Floats = values * np.asarray(factors, like=values)
     np.log1p(np.maximum(result, 0.0, out=result), out=result)
-    return result if which.all() else np.where(which, result, values)
+    return result if which.all() else np.where(np.asarray(which, like=values), result, values)

@@ -71,6 +71,18 @@ class Table:
             levels = {to: self.levels[j] for to, j in enumerate(features.tolist()) if j in self.levels}
         return Table(self.matrix.take(features), None if self.names is None else self.names[features], levels)
 
+    def on(self, device: str | None) -> "Table":
+        """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""
+        if device not in (None, "cpu", "cuda"):
+            raise ValueError(f"device must be 'cpu', 'cuda' or None, not {device!r}")
+        if device is None or self.matrix.on_gpu == (device == "cuda"):
+            return self
+        if device == "cpu":
+            return replace(self, matrix=Dense(self.matrix.values()))
+        from widesift.matrix.gpu import upload
+
+        return replace(self, matrix=upload(self.matrix))
+
     def describe(self, feature: int) -> str:
         return f"column {feature}" if self.names is None else f"column {self.names[feature]!r}"
 
@@ -97,6 +109,11 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
     elif sparse.issparse(X):
         _check(X)
         table = Table(Sparse.from_scipy(X))
+    elif is_on_gpu(X):
+        from widesift.matrix.gpu import wrap
+
+        _check(X)
+        table = Table(wrap(X))
     elif hasattr(X, "to_delayed") and hasattr(X, "chunks"):
         from widesift.matrix.distributed import from_dask
 
@@ -123,6 +140,16 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
     if len(names) != table.shape[1]:
         raise ValueError(f"{len(names)} names were given for {table.shape[1]} features")
     return replace(table, names=np.asarray(names, dtype=object))
+
+
+def is_on_gpu(array: Any) -> bool:
+    """Whether it is one of CuPy's arrays, dense or sparse."""
+    return type(array).__module__.partition(".")[0] in ("cupy", "cupyx")
+
+
+def on_host(array: Any) -> Any:
+    """A CuPy array as a NumPy one. Anything else comes back as it is."""
+    return array.get() if is_on_gpu(array) else array
 
 
 def table_columns(X: Any, features: Index) -> tuple[Table, int]:

@@ -10,7 +10,6 @@ from widesift._types import Index
 from widesift.matrix import Matrix, Rows, Table
 from widesift.matrix.dense import Dense
 from widesift.matrix.frames import level_text
-from widesift.matrix.indicators import Indicators
 
 Levels = Mapping[int, tuple[str, ...]]
 
@@ -75,7 +74,7 @@ class Coding:
             start[place] = len(meanings)
             meanings += [known.get(text, np.nan) for text in found]
         places = self.inputs.searchsorted(self.features)
-        return Indicators(table.matrix.take(places), self.level, start[places], np.array([*meanings, np.nan]))
+        return table.matrix.take(places).indicators(self.level, start[places], np.array([*meanings, np.nan]))
 
     def _conform(self, table: Table) -> Table:
         """Read each column as the kind that it was in training: no file says that 1, 2, 3 are codes."""

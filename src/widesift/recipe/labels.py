@@ -9,6 +9,7 @@ import pandas as pd
 
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Rows
+from widesift.matrix.table import on_host
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Labels:
 def read_labels(y: Any, n_samples: int, sample_weight: Any = None) -> Labels:
     if y is None:
         raise ValueError("this method requires y to be passed, but the target y is None")
-    values = np.asarray(y)
+    values = np.asarray(on_host(y))
     if values.dtype.kind == "U" and isinstance(y, list | tuple) and any(pd.isna(label) for label in y):
         values = np.asarray(y, dtype=object)  # NumPy would have turned NaN into the text "nan"
     if values.ndim == 2 and values.shape[1] == 1:
@@ -87,7 +88,7 @@ def read_labels(y: Any, n_samples: int, sample_weight: Any = None) -> Labels:
 
 
 def _weights(sample_weight: Any, n_samples: int) -> Floats:
-    weights = np.array(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    weights = np.array(1.0 if sample_weight is None else on_host(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)
     if weights.shape != (n_samples,):

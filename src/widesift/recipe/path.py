@@ -60,6 +60,7 @@ def scoring_path(
     *,
     sample_weight: Any = None,
     n_jobs: int | None = None,
+    device: str | None = None,
 ) -> ScoringPath:
     """Solve sparse optimal scoring for a sequence of penalties.
 
@@ -86,12 +87,15 @@ def scoring_path(
         Integer weights equal repeated rows.
     n_jobs : int, optional
         Threads; by default, every core.
+    device : "cpu" or "cuda", optional
+        Where the passes over X run; by default, where X is. "cuda" copies X to the GPU, and needs CuPy.
     """
     ridge, tol = check_number("ridge", ridge), check_number("tol", tol, positive=True)
     table = as_table(X)
     labels = read_labels(y, len(table), sample_weight)
     recipe = Recipe(read_penalty_weights(penalty_weights, table), standardize)
     with threads(n_jobs):
+        table = table.on(device)
         table.check_finite()
         (training,) = Preparation(table, labels.codes, [labels.rows], recipe).trainings()
         problem = training.problem

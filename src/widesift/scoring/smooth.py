@@ -57,7 +57,7 @@ class SmoothPath:
             for span in spans(n, max(1, CHUNK_CELLS // p)):
                 units = np.eye(span.stop - span.start, n, span.start)
                 kernel[span] = design.times(self.everything, self.divide(design.cross(units).T))
-            values, self.vectors = linalg.eigh(kernel)
+            values, self.vectors = design.matrix.eigh(kernel)
             right = problem.Y.T
         else:
             gram, right = design.gram(self.everything, p, problem.Y)

@@ -86,7 +86,7 @@ class DensePool(Pool):
         return gradient, parallel_map(lambda span: _correlate(X[span], R, gradient[span]), parts)[0]
 
     def gradients(self, coefs: Floats, columns: Index) -> Floats:
-        used = slice(1 + coefs.any(axis=(0, 2)).nonzero()[0].max(initial=-1))
+        used = slice(1 + np.flatnonzero(coefs.any(axis=(0, 2))).max(initial=-1))
         R = np.tile(self.Y.T, len(coefs)) - product(self.X[used].T, side_by_side(coefs[:, used]))
         return stacked(product(self.X.take(columns, axis=0), R), len(coefs))
 

@@ -123,10 +123,10 @@ def assess(
     if any(fold.train.weights[fold.test.index].any() for fold in folds):
         raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
     advance = _counter(progress, len(folds) + permutations * per_draw)
-    predict = partial(predict_own if ours else predict_foreign, estimator, data)
+    predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
 
     def run(labels: Labels, fold: Fold) -> HeldOut:
-        result = predict(labels, codes, fold)
+        result = predict(estimator, data, labels, codes, fold)
         advance()
         return result
 
@@ -142,6 +142,7 @@ def assess(
     jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
     with threads(jobs) if ours or jobs is not None else nullcontext():
         if ours:
+            data = data.on(estimator.device)
             data.check_finite()
         results = parallel_map(partial(run, labels), folds)
         null = parallel_map(shuffled, generator.integers(2**63, size=permutations).tolist())

@@ -10,6 +10,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from widesift._types import Index
 from widesift.matrix import Rows
+from widesift.matrix.table import on_host
 from widesift.recipe.arguments import check_count
 from widesift.recipe.labels import Labels
 
@@ -27,7 +28,7 @@ class Fold:
 def read_groups(groups: Any, n_samples: int) -> Index | None:
     if groups is None:
         return None
-    values = np.asarray(groups)
+    values = np.asarray(on_host(groups))
     if values.shape != (n_samples,):
         raise ValueError(f"groups has shape {values.shape}, but there are {n_samples} samples")
     codes: Index = pd.factorize(values)[0]
@@ -60,7 +61,7 @@ def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Genera
         index, splits = np.arange(len(labels.codes)), list(cv.split() if hasattr(cv, "split") else cv)
     else:
         index = rows.index
-        members = None if codes is None else np.asarray(groups)[index]
+        members = None if codes is None else np.asarray(on_host(groups))[index]
         splits = list(cv.split(index[:, None], labels.classes[labels.codes[index]], members))
     folds = [Fold(rows.subset(index[train]), rows.subset(index[test])) for train, test in splits]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]

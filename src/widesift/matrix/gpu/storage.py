@@ -1,0 +1,179 @@
+"""The passes over a matrix that a GPU holds. What goes in and what comes out is on the host."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cupy
+import numpy as np
+
+from widesift._types import Array, Floats, Index, Mask
+from widesift.matrix.base import ALL, Matrix, Moments, Selector, column_moments, spans
+from widesift.matrix.decoding import by_columns
+from widesift.matrix.dense import Dense
+from widesift.matrix.gpu.tables import count_levels, countable, level_cells
+from widesift.matrix.rows import Rows
+from widesift.matrix.strata import Strata, Summarise
+
+# A block has at most this many cells, and the screen's at most this many counts.
+BLOCK_CELLS, BLOCK_COUNTS = 1 << 26, 1 << 24
+# An operation holds up to about four float64 copies of a block.
+WORK_BYTES = 4 * 8 * BLOCK_CELLS
+
+# The GPU does one thing at a time anyway, and so only one thread's blocks take up its memory.
+_turn = threading.RLock()
+
+
+def free_memory() -> int:
+    return int(cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+
+
+@cupy.fuse()  # type: ignore[untyped-decorator]
+def _centre(values: Any, mean: Any) -> Any:
+    return cupy.where(values == values, values - mean, 0.0)
+
+
+class OnGpu(Matrix):
+    """`source` is a `Dense` of a CuPy array, or a view of one, and so its values are on the `device`.
+
+    Products are in float64. They read the rows of weight zero too, and multiply them by zero.
+    """
+
+    on_gpu = True
+
+    def __init__(self, source: Matrix, device: Any) -> None:
+        self.source, self.device, self.shape = source, device, source.shape
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        # CuPy's current device and stream belong to the thread.
+        with _turn, self.device, cupy.cuda.Stream.null:
+            yield
+
+    def take(self, columns: Selector) -> "OnGpu":
+        with self._working():
+            return OnGpu(self.source.take(columns), self.device)
+
+    def take_rows(self, rows: Index) -> "OnGpu":
+        with self._working():
+            return OnGpu(self.source.take_rows(rows), self.device)
+
+    def logged(self, factors: Floats, which: Mask) -> "OnGpu":
+        return OnGpu(self.source.logged(factors, which), self.device)
+
+    def indicators(self, level: Floats, start: Index, meanings: Floats) -> "OnGpu":
+        return OnGpu(self.source.indicators(level, start, meanings), self.device)
+
+    def compacted(self, room: int) -> "OnGpu":
+        """The room that counts is the GPU's."""
+        source = self.source
+        if isinstance(source, Dense) and (source.columns is None or by_columns(source.array)):
+            return self
+        with self._working():
+            dtype = source.values(slice(1)).dtype
+            if 2 * self.stored * dtype.itemsize + WORK_BYTES > free_memory():
+                return self
+            columns = cupy.empty(self.shape[::-1], dtype)
+            for span in self.blocks():
+                columns[span] = source.take(span).values().T
+        return OnGpu(Dense(columns.T), self.device)
+
+    def values(self, rows: Selector = ALL) -> Array:
+        with self._working():
+            return _host(self.source.values(rows))
+
+    def centred(self, rows: Selector, mean: Floats) -> Floats:
+        with self._working():
+            return _host(self._centred(rows, mean))
+
+    def _centred(self, rows: Selector, mean: Floats) -> Any:
+        values, mean = self.source.values(rows), cupy.asarray(mean)
+        if values.size == 0:
+            return cupy.zeros(values.shape)
+        # CuPy's results are in C order.
+        return _centre(values.T, mean[:, None]).T if by_columns(values) else _centre(values, mean)
+
+    def blocks(self) -> list[slice]:
+        return spans(self.shape[1], max(1, BLOCK_CELLS // max(self.shape[0], 1)))
+
+    def _bands(self) -> list[slice]:
+        return spans(self.shape[0], max(1, BLOCK_CELLS // max(self.shape[1], 1)))
+
+    def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
+        with self._working():
+            right = cupy.asarray(B)
+            product = cupy.concatenate([self._centred(band, mean) @ right for band in self._bands()])
+            return _host(product[rows.selector])
+
+    def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
+        old = self.shape[1] - count
+        with self._working():
+            root, spread = cupy.sqrt(cupy.asarray(rows.weights)), _spread(rows, R)
+            gram, cross = cupy.zeros((count, self.shape[1])), cupy.zeros((count, len(R)))
+            for band in self._bands():
+                chunk = self._centred(band, mean).T
+                chunk *= root[band]
+                gram += chunk[old:] @ chunk.T
+                cross += chunk[old:] @ spread[:, band].T
+            own = gram[:, old:]
+            own[...] = (own + own.T) / 2  # a general product need not round both halves alike
+            return _host(gram), _host(cross)
+
+    def eigh(self, symmetric: Floats) -> tuple[Floats, Floats]:
+        with self._working():
+            values, vectors = cupy.linalg.eigh(cupy.asarray(symmetric))
+            return _host(values), _host(vectors)
+
+    def first_infinity(self) -> tuple[int, int] | None:
+        with self._working():
+            for band in self._bands():
+                infinite = cupy.isinf(self.source.values(band))
+                if infinite.any():
+                    row, column = divmod(int(infinite.argmax()), self.shape[1])
+                    return band.start + row, column
+        return None
+
+    def block_moments(self, rows: Rows) -> Floats:
+        with self._working():
+            return _host(
+                column_moments(self.source.values(rows.selector), cupy.asarray(rows.kept), rows.total)
+            )
+
+    def block_extremes(self, rows: Rows) -> Floats:
+        with self._working():
+            block = self._centred(rows.selector, np.zeros(self.shape[1]))
+            found = block.min(axis=0).clip(None, 0), block.max(axis=0).clip(0, None)
+            return _host(cupy.stack([*found, (block > cupy.floor(block)).any(axis=0)]))
+
+    def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
+        with self._working():
+            return _host(_spread(rows, R) @ self._centred(ALL, moments.mean))
+
+    def table_blocks(self, strata: Strata, cells: int = BLOCK_CELLS) -> list[slice]:
+        return spans(self.shape[1], max(1, min(cells // self.shape[0], BLOCK_COUNTS // level_cells(strata))))
+
+    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+        here = countable(strata, n_slices)
+        if not here.any():
+            return Dense(self.values()).tables(strata, n_slices, summarise)
+        if not here.all():
+            parts = [
+                self.take(at).block_tables(strata, n_slices[at], summarise)
+                for at in (here.nonzero()[0], (~here).nonzero()[0])
+            ]
+            return np.concatenate(parts, axis=-1)[..., (~here).argsort(kind="stable").argsort()]
+        with self._working():
+            tables = _host(count_levels(self.source.values(), strata, n_slices))
+        return np.array([summarise(fold.astype(np.float64)) for fold in tables])
+
+
+def _host(array: Any) -> Array:
+    return np.asarray(cupy.asnumpy(array, order="A"))
+
+
+def _spread(rows: Rows, R: Floats) -> Any:
+    """Vectors over a fold's rows, with zeros for the other rows."""
+    spread = cupy.zeros((len(R), len(rows.weights)))
+    spread[:, rows.selector] = cupy.asarray(R)
+    return spread
