@@ -104,10 +104,25 @@ def test_a_small_format_gets_a_note(cluster, tmp_path, capsys):
     assert "a.csv is handled here, without the cluster" in capsys.readouterr().err
 
 
-def test_killing_a_worker_gives_the_same_model(client, tmp_path):
+def test_workers_count_sparse_rows(client, tmp_path):
+    X, sheet = counts(0, n=3000, p=60)
+    X[:, 10:] *= np.random.default_rng(0).uniform(1, 2, (3000, 50)).astype(np.float32) * (X[:, 10:] > 2)
+    path, options = write("h5ad-csr", tmp_path, X, sheet)
+    options |= {"distribute": True, "one_pass": True, "memory": "500KB", "where": "site!=b", "drop": "x0"}
+    data, rows = ws.read(path, **options), sheet["site"] != "b"
+    expected = ws.FeatureScreen().fit(X[rows, 1:], sheet["label"][rows]).scores_
+    np.testing.assert_array_equal(ws.FeatureScreen().fit(data.table, data.y).scores_, expected)
+    assert data.X.matrix.copy is None
+    np.testing.assert_array_equal(data.X, X[rows, 1:])
+
+
+@pytest.mark.parametrize("one_pass", [False, True])
+def test_killing_a_worker_gives_the_same_result(client, tmp_path, one_pass):
     X, sheet = counts(0)
     path, options = write("h5ad-csr", tmp_path, X, sheet)
-    data = ws.read(path, **options, distribute=True, memory="500KB")
+    data = ws.read(
+        path, **options, distribute=True, one_pass=one_pass, memory="100KB" if one_pass else "500KB"
+    )
     workers = client.run(os.getpid)
     victim, pid = workers.popitem()
 
@@ -121,13 +136,16 @@ def test_killing_a_worker_gives_the_same_model(client, tmp_path):
                 self.struck = True
                 psutil.Process(pid).kill()
 
-    passes, plugin = [], Kill()
+    def work(X, y):
+        return ws.FeatureScreen().fit(X, y).scores_ if one_pass else fit(X, y).coef_
+
+    passes, plugin = [None] * one_pass, Kill()
     client.cluster.scheduler.add_plugin(plugin, name="kill")
     with reporting(lambda done, total: done or passes.append(total)):
-        model = fit(data.table, data.y)
+        result = work(data.table, data.y)
     client.cluster.scheduler.remove_plugin("kill")
     assert plugin.struck
-    np.testing.assert_allclose(model.coef_, fit(X, sheet["label"]).coef_, rtol=1e-4, atol=1e-6)
+    np.testing.assert_allclose(result, work(X, sheet["label"]), rtol=1e-4, atol=1e-6)
 
 
 def test_an_unreachable_scheduler(tmp_path, capsys):

@@ -95,23 +95,26 @@ class Backed:
     def table(self, rows: Index, columns: Index) -> Table:
         """Return those rows and columns, both ascending, as a table that stays on disk."""
         if self.is_remote:
-            from widesift.matrix.distributed import distribute
+            from widesift.matrix.distributed import RemoteRows, distribute
 
-            matrix: Matrix = distribute(self.layout, self.density, is_sparse=self.kind == "sparse")
-        elif self.mapped is not None:
-            matrix = Mapped(self.mapped)
-        else:
-            layout = self.layout
-            down = np.unique(rows.searchsorted(layout.row_edges)).tolist()
-            across = np.unique(columns.searchsorted(layout.column_edges)).tolist()
-            runs = layout.runs and partial(_runs_of_part, layout.runs, rows, columns)
-            part = Layout(down, across, partial(_load_part, layout.load, rows, columns), runs)
-            if self.one_pass and (len(down) == 2 or runs):
-                return Table(Streamed(part, spill))
-            _check_disk(len(rows) * len(columns) * self.cell_bytes)
-            return Table(spill(part))
-        matrix = matrix if len(rows) == self.shape[0] else matrix.take_rows(rows)
-        return Table(matrix if len(columns) == self.shape[1] else matrix.take(columns))
+            whole = distribute(self.layout, self.density, is_sparse=self.kind == "sparse")
+            matrix, part = _select(whole, rows, columns), self._part(rows, columns)
+            by_rows = self.one_pass and part.runs and len(part.row_edges) > 2
+            return Table(RemoteRows(part, matrix) if by_rows else matrix)
+        if self.mapped is not None:
+            return Table(_select(Mapped(self.mapped), rows, columns))
+        part = self._part(rows, columns)
+        if self.one_pass and (len(part.row_edges) == 2 or part.runs):
+            return Table(Streamed(part, spill))
+        _check_disk(len(rows) * len(columns) * self.cell_bytes)
+        return Table(spill(part))
+
+    def _part(self, rows: Index, columns: Index) -> Layout:
+        layout = self.layout
+        down = np.unique(rows.searchsorted(layout.row_edges)).tolist()
+        across = np.unique(columns.searchsorted(layout.column_edges)).tolist()
+        runs = layout.runs and partial(_runs_of_part, layout.runs, rows, columns)
+        return Layout(down, across, partial(_load_part, layout.load, rows, columns), runs)
 
     def gather(self, rows: Index, columns: Index, summed: Mask | None = None) -> tuple[Any, Floats]:
         """Read those ascending rows of any columns into memory, and sum each row over the `summed` columns.
@@ -148,6 +151,11 @@ class Backed:
         for done, result in enumerate(results if self.is_remote else map(function, jobs), 1):
             report(done, len(jobs))
             yield result
+
+
+def _select(matrix: Matrix, rows: Index, columns: Index) -> Matrix:
+    matrix = matrix if len(rows) == matrix.shape[0] else matrix.take_rows(rows)
+    return matrix if len(columns) == matrix.shape[1] else matrix.take(columns)
 
 
 def _check_disk(n_bytes: int) -> None:

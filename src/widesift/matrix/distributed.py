@@ -6,6 +6,7 @@ A piece is a node of a task graph, never scattered data, so a cluster recomputes
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 from uuid import uuid4
 
@@ -14,8 +15,10 @@ import numpy as np
 
 from widesift._progress import report
 from widesift._threads import threads
-from widesift.matrix.base import Matrix, T
+from widesift._types import Array, Index, Mask
+from widesift.matrix.base import Matrix, T, spans
 from widesift.matrix.pieces import Cut, Job, Layout, Pieced, as_piece
+from widesift.matrix.streamed import Reader, Streamed
 
 # Dask has no type annotations for these.
 _dask: Any = dask
@@ -105,6 +108,44 @@ def distribute(layout: Layout, density: float, *, is_sparse: bool) -> Pieced:
     """A file whose blocks the workers read themselves. `density` is the share of its cells that it stores."""
     pieces = [[_Piece(partial(_load, layout.load, *place)) for place in row] for row in layout.grid()]
     return _pieced(pieces, layout.row_edges, layout.column_edges, density, is_sparse)
+
+
+class RemoteRows(Streamed):
+    """CSR whose bands the workers count. They hold and exchange only the columns that are set aside."""
+
+    def __init__(self, layout: Layout, whole: Matrix) -> None:
+        super().__init__(layout, lambda _: whole)
+
+    def first_infinity(self) -> tuple[int, int] | None:
+        return self.store(self.layout).first_infinity()
+
+    def _call(self, read: Reader, rows: Index) -> Any:
+        return _task(partial(read, rows)).compute()
+
+    def _bands(self, read: Reader, add: Callable[[Array, Mask], None], width: int) -> Matrix:
+        shared, edges = _dask.delayed(_Opaque(read), traverse=False), self.layout.row_edges
+        # Unlike scattered data, what is persisted can be computed again.
+        bands, stored = _dask.persist(*(_task(partial(_band, *rows), shared) for rows in pairwise(edges))), 0
+        report(0, len(bands))
+        for span in spans(len(bands), BULKY_RESULTS):
+            for counts, odd, size in _dask.compute(*(_task(_counts, band) for band in bands[span])):
+                add(counts, odd)
+                stored += size
+            report(span.stop, len(bands))
+        pieces = [[_Piece(_kept, band)] for band in bands]
+        return _pieced(pieces, edges, [0, width], stored / max(width * edges[-1], 1), True)
+
+
+def _band(top: int, bottom: int, read: _Opaque) -> Any:
+    return read.value(np.arange(top, bottom))
+
+
+def _counts(band: tuple[Array, Mask, Matrix]) -> tuple[Array, Mask, int]:
+    return band[0], band[1], band[2].stored
+
+
+def _kept(band: tuple[Array, Mask, Matrix]) -> Matrix:
+    return band[2]
 
 
 def from_dask(array: Any) -> Pieced:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,9 @@ from widesift.matrix.sparse_rows import is_canonical, tally
 from widesift.matrix.sparse_tables import count_varied, is_thin, merged, two_level_tables
 from widesift.matrix.strata import Strata, Summarise
 from widesift.matrix.table import Table
+
+# `tally` of some ascending rows.
+Reader: TypeAlias = Callable[[Index], tuple[Array, Mask, Sparse]]
 
 # CSR in memory is read in bands of this many values, if it has more than one.
 BAND_VALUES = 1 << 22
@@ -66,6 +69,9 @@ class Streamed(Matrix):
     def take(self, columns: Selector) -> Matrix:
         return self._copied().take(columns)
 
+    def take_rows(self, rows: Index) -> Matrix:
+        return self._copied().take_rows(rows)
+
     def values(self, rows: Selector = ALL) -> Array:
         return self._copied().values(rows)
 
@@ -104,7 +110,7 @@ class Streamed(Matrix):
         length = max(1, int(min(length, tallest / RUNS)))
         tops = (2 * np.arange(RUNS) + 1) * (n - length) // (2 * RUNS)
         rows = np.unique(tops[:, None] + np.arange(length))
-        group_of, sample = strata.group_of[rows], self._tally(rows, strata, np.ones(p, bool))[2]
+        group_of, sample = strata.group_of[rows], self._call(self._reader(strata, np.ones(p, bool)), rows)[2]
         varied, counts = count_varied(*sample.arrays, group_of, strata.groups, n_slices)
         sizes = np.bincount(group_of, minlength=len(counts))[: len(counts)]
         return varied & is_thin(strata.groups, counts, sizes, n_slices, SAMPLE_FILL)
@@ -112,22 +118,34 @@ class Streamed(Matrix):
     def _count(self, strata: Strata, keep: Mask) -> tuple[Index, Mask, Matrix]:
         """`tally` of all the bands."""
         assert strata.groups is not None
-        p, lock = self.shape[1], threading.Lock()
-        counts, odd = np.zeros((len(strata.groups.starts), p), np.int32), np.zeros(p, bool)
+        counts, odd = np.zeros((len(strata.groups.starts), len(keep)), np.int32), np.zeros(len(keep), bool)
 
-        def load(rows: slice, _: slice) -> Matrix:
-            own, own_odd, kept = self._tally(np.arange(rows.start, rows.stop), strata, keep)
-            with lock:
-                counts[:] += own
-                odd[:] |= own_odd
-            return kept
+        def add(own: Array, own_odd: Mask) -> None:
+            counts[:] += own
+            odd[:] |= own_odd
 
-        kept = self.store(Layout(self.layout.row_edges, [0, int(keep.sum())], load))
+        kept = self._bands(self._reader(strata, keep), add, int(keep.sum()))
         return counts[:-1], odd, kept  # the last group is of the rows that no fold has
 
-    def _tally(self, rows: Index, strata: Strata, keep: Mask) -> tuple[Array, Mask, Sparse]:
+    def _reader(self, strata: Strata, keep: Mask) -> Reader:
         assert strata.groups is not None and self.layout.runs is not None
-        return tally(self.layout.runs(rows), strata.group_of[rows], len(strata.groups.starts), keep)
+        runs, group_of, n_groups = self.layout.runs, strata.group_of, len(strata.groups.starts)
+        return lambda rows: tally(runs(rows), group_of[rows], n_groups, keep)
+
+    def _call(self, read: Reader, rows: Index) -> tuple[Array, Mask, Sparse]:
+        return read(rows)
+
+    def _bands(self, read: Reader, add: Callable[[Array, Mask], None], width: int) -> Matrix:
+        """Read each band, `add` its counts, and return the `width` columns that were kept."""
+        lock = threading.Lock()
+
+        def load(rows: slice, _: slice) -> Matrix:
+            counts, odd, kept = read(np.arange(rows.start, rows.stop))
+            with lock:
+                add(counts, odd)
+            return kept
+
+        return self.store(Layout(self.layout.row_edges, [0, width], load))
 
     def _each(self, visit: Callable[[Matrix, slice, slice], T]) -> list[T]:
         places, results = [place for row in self.layout.grid() for place in row], []
