@@ -11,8 +11,6 @@ from widesift._types import Array, Index
 from widesift.matrix.planes import WORD, equal, lowest_bit
 from widesift.matrix.slicing import integer
 
-# Up to WORD values are drawn whole. Of more, this many place a pivot well enough.
-SOME = 32
 # Odd, so that successive draws start at different bits of their words, and miss no period in the rows.
 TURN = 37
 
@@ -31,6 +29,7 @@ def empty_sample(n_words: int, dtype: Any) -> Sample:
 
 @instruction
 def _rank(builder: Any, sample: Memory, size: Any, ranks: Memory) -> None:
+    """For each of WORD values, how many of the first `size` are smaller."""
     zero, kind = size.type(0), ir.VectorType(ranks.vector.element, WORD)
     values, total = sample.load(zero, count=WORD), cgutils.alloca_once_value(builder, ir.Constant(kind, None))
     with cgutils.for_range(builder, size) as loop:
@@ -43,9 +42,12 @@ def _rank(builder: Any, sample: Memory, size: Any, ranks: Memory) -> None:
 
 @inlined
 def draw(column: Array, planes: Array, low: int, high: int, rows: Array, count: int, sample: Sample) -> int:
-    """Sample the `count` values of `rows` in plane `high` but not `low`. Return how many were drawn."""
+    """Draw from the `count` values of `rows` in plane `high` but not `low`, and return how many.
+
+    All are drawn if there are at most WORD.
+    """
     values, ranks, words, firsts = sample
-    wanted, size, left = count if count <= WORD else SOME, 0, np.uint64(0)
+    wanted, size, left = min(count, WORD), 0, np.uint64(0)
     for w in range(len(words)):
         word = (planes[high, w] ^ planes[low, w]) & rows[w]
         words[left], firsts[left] = word, w * WORD
@@ -53,11 +55,11 @@ def draw(column: Array, planes: Array, low: int, high: int, rows: Array, count: 
     for i in range(WORD):
         values[i] = np.inf
     if integer(left) > wanted:
-        for i in range(SOME):
-            at, turn = np.uint64(i) * left // np.uint64(SOME), np.uint64(i * TURN % WORD)
+        for i in range(WORD):
+            at, turn = np.uint64(i) * left // np.uint64(WORD), np.uint64(i * TURN % WORD)
             turned = words[at] >> turn | words[at] << (-turn % np.uint64(WORD))
             values[i] = column[np.uint64(firsts[at] + (lowest_bit((turned,)) + i * TURN) % WORD)]
-        size = SOME
+        size = WORD
     # A bit from each word in turn, so that few branches depend on the bits.
     while 0 < integer(left) <= wanted - size:
         n_words, left = integer(left), np.uint64(0)

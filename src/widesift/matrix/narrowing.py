@@ -17,7 +17,7 @@ from widesift._compile import inlined, kernel
 from widesift._lanes import LANES, aligned, borrowed
 from widesift._types import Array, Floats, Index
 from widesift.matrix.drawing import Sample, draw, empty_sample, value_at
-from widesift.matrix.planes import WORD, at_most, shared_bits, within
+from widesift.matrix.planes import WORD, mark_at_most, mark_within, shared_bits
 from widesift.matrix.slicing import choose_cuts, flag, integer, level_capacity
 from widesift.matrix.strata import Strata
 from widesift.matrix.tiles import column_strips, copy_row, prefetch
@@ -150,9 +150,9 @@ def _add_knots(
     for start in range(0, n_words, CACHED_WORDS):
         for new in range(n_pivots):
             for w in range(start, min(start + CACHED_WORDS, n_words)):
-                planes[n_knots + new, np.uint64(w)] = at_most((column, w * WORD, pivots, new))
+                mark_at_most((column, w, pivots, new, planes, (n_knots + new) * planes.shape[1]))
                 prefetch((source, ahead))
-                ahead += WORD // 10  # a column is compared about ten times
+                ahead += WORD // 12  # a column is compared about twelve times
             ahead = min(ahead, stop)
     for new in range(n_pivots):
         i = slot = n_knots + new
@@ -185,9 +185,13 @@ def _mixed_rank(knots: Knots, n_knots: int) -> int:
 
 
 @inlined
-def _mark_within(knots: Knots, end: int, slot: int) -> None:
+def _read_column(source: Array, start: int, n: int, knots: Knots) -> None:
+    """Copy the n values from `start`, and mark the finite ones in plane 1."""
     for w in range(len(knots.column) // WORD):
-        knots.planes[slot, w] = within((knots.column, w * WORD, knots.ends, end))
+        row = min(w * WORD, n - WORD)  # the last word overlaps the one before
+        for i in range(0, WORD, LANES):
+            copy_row((source, start + row + i, knots.column, row + i))
+        mark_within((knots.column, w, knots.ends, 1, knots.planes, knots.planes.shape[1]))
 
 
 @kernel
@@ -217,9 +221,7 @@ def _count_columns(
     zero, one = integer(0), integer(1)
     most, fetched = one, min(n, FETCHED_BYTES // source.itemsize)
     for c in range(len(n_slices)):
-        for i in range(0, n, LANES):
-            copy_row((source, c * step + min(i, n - LANES), column, min(i, n - LANES)))
-        _mark_within(knots, one, one)
+        _read_column(source, c * step, n, knots)
         n_knots, tied, J, ahead = capacity, flag(False), n_slices[c], (c + 1) * step
         for f in range(n_folds):
             rows = members[f]
@@ -229,7 +231,8 @@ def _count_columns(
                 counts[i] = shared_bits((planes, slots[i], rows, 0, n_words))
             total = counts[n_knots - 1]
             if total < shared_bits((rows, 0, rows, 0, n_words)):
-                _mark_within(knots, one + 1, n_knots)
+                for w in range(len(column) // WORD):
+                    mark_within((column, w, ends, 2, planes, n_knots * n_words))
                 if shared_bits((planes, n_knots, rows, 0, n_words)) > total:
                     return 0
             for j in range(J):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from widesift._lanes import Memory, aligned, call, cgutils, instruction, splat
+from widesift._lanes import LANES, Memory, aligned, call, cgutils, instruction, splat
 from widesift._types import Array, Mask
 
 _LONG = ir.IntType(64)
@@ -36,6 +36,20 @@ def _test(compare: Callable[[Any, Any, Any], Any]) -> Any:
     return instruction(emit)
 
 
+def _mark(compare: Callable[[Any, Any, Any], Any]) -> Any:
+    def emit(
+        builder: Any, values: Memory, word: Any, limits: Memory, which: Any, planes: Memory, at: Any
+    ) -> None:
+        """Set a word of the plane at `at`. Storing its parts is quicker than joining them."""
+        limit, part = splat(builder, builder.load(builder.gep(limits.data, [which]))), ir.IntType(LANES)
+        parts = builder.bitcast(builder.gep(planes.data, [builder.add(at, word)]), part.as_pointer())
+        for i in range(WORD // LANES):
+            passed = compare(builder, values.load(builder.mul(word, _LONG(WORD)), i), limit)
+            builder.store(builder.bitcast(passed, part), builder.gep(parts, [_LONG(i)]))
+
+    return instruction(emit)
+
+
 def _equal(builder: Any, values: Any, limit: Any) -> Any:
     is_integer = isinstance(values.type.element, ir.IntType)
     return (builder.icmp_signed if is_integer else builder.fcmp_ordered)("==", values, limit)
@@ -49,12 +63,13 @@ def _missing(builder: Any, values: Any, limit: Any) -> Any:
 
 
 def _within(builder: Any, values: Any, limit: Any) -> Any:
-    sizes = call(builder, f"llvm.fabs.v{WORD}{values.type.element.intrinsic_name}", values.type, [values])
+    sizes = call(builder, f"llvm.fabs.v{LANES}{values.type.element.intrinsic_name}", values.type, [values])
     return builder.fcmp_ordered("<=", sizes, limit)
 
 
-equal, missing, within = _test(_equal), _test(_missing), _test(_within)
-at_most = _test(lambda builder, values, limit: builder.fcmp_ordered("<=", values, limit))
+equal, missing = _test(_equal), _test(_missing)
+mark_within = _mark(_within)
+mark_at_most = _mark(lambda builder, values, limit: builder.fcmp_ordered("<=", values, limit))
 
 
 @instruction

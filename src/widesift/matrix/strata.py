@@ -64,7 +64,7 @@ class Strata:
     def planes(self) -> Array:
         """The bit planes of each fold's rows, and then, fold by fold, of its rows in each class."""
         folds = pack(np.array([rows.weights > 0 for rows in self.folds]))
-        classes = pack(np.equal.outer(np.arange(self.n_classes), self.classes))
+        classes = np.concatenate([pack(self.classes[None] == k) for k in range(self.n_classes)])
         out = aligned((len(folds) * (1 + len(classes)), folds.shape[1]), np.uint64)
         return np.concatenate([folds, *(fold & classes for fold in folds)], out=out)
 
