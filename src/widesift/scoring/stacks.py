@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from widesift._compile import kernel
 from widesift._threads import parallel_map, shares
 from widesift._types import Floats, Index
 
@@ -24,6 +25,21 @@ def take_rows(A: Floats, rows: Index, out: Floats) -> Floats:
     """out[:] = A[rows], on several threads if that is large. Negative rows get the first."""
     parallel_map(lambda span: A.take(rows[span], 0, out[span], "clip"), shares(len(rows), CELL * out.size))
     return out
+
+
+def submatrix(G: Floats, index: Index, dtype: type) -> Floats:
+    """G[index][:, index] in that type, with no larger copy on the way."""
+    out: Floats = np.empty((len(index), len(index)), dtype)
+    parallel_map(lambda span: _pick(G, index[span], index, out[span]), shares(len(index), CELL * out.size))
+    return out
+
+
+@kernel
+def _pick(G: Floats, rows: Index, columns: Index, out: Floats) -> None:
+    for a in range(len(rows)):
+        source, target = G[rows[a]], out[a]
+        for b in range(len(columns)):
+            target[b] = source[np.uint64(columns[b])]
 
 
 def side_by_side(coefs: Floats) -> Floats:

@@ -16,7 +16,7 @@ from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_kernels import add_product
 from widesift.scoring.gap import inner
-from widesift.scoring.stacks import CELL, FLOP, product, side_by_side, stacked
+from widesift.scoring.stacks import CELL, FLOP, product, side_by_side, stacked, submatrix
 from widesift.scoring.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
 
 # More of the cost model, in nanoseconds on one core.
@@ -156,15 +156,11 @@ class GramPool(Pool):
         )
         return GramPool(G, np.concatenate([self.C, C]), self.total)
 
-    @cached_property
-    def _single(self) -> Floats:
-        return self.G.astype(np.float32)
-
     def sweeper(self, working: Index) -> Sweeper:
-        return PanelSweeper(self._single.take(working, axis=0).take(working, axis=1), is_gram=True)
+        return PanelSweeper(submatrix(self.G, working, np.float32), is_gram=True)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
-        return self.G.take(working, axis=0).take(working, axis=1), self.C[working]
+        return submatrix(self.G, working, np.float64), self.C[working]
 
     def costs(self, m: int, q: int) -> tuple[float, float]:
         return m * (COLUMN + FLOP * m * max(q, 3) / 2), m * m / 2

@@ -23,8 +23,9 @@ STRIDE = 3
 PATIENCE, SMALL_MODEL = 2, 50
 # A fall in the criterion of less than this is not progress.
 PROGRESS = 0.002
-# From this many samples the losses are smooth and each alpha is dear, so a stride ends where patience does.
-MANY_SAMPLES = 1_000
+# From this many samples the losses are smooth, and an alpha past the best can cost more than all those before.
+# Models that are no longer small then go one alpha at a time, and a rise of this much ends the path.
+MANY_SAMPLES, CLEAR_RISE = 1_000, 0.005
 
 
 @dataclass(frozen=True)
@@ -92,16 +93,13 @@ class Lane:
 
     @property
     def ahead(self) -> Floats:
-        careful = self.candidates and self.trainings[0].problem.n >= MANY_SAMPLES
-        stride = min(STRIDE, self.patience) if careful else STRIDE
-        return self.fractions[len(self.candidates) : len(self.candidates) + stride]
+        done = len(self.candidates)
+        return self.fractions[done : done + (1 if self.careful else STRIDE)]
 
     @property
-    def patience(self) -> int:
-        """How many more alphas may pass without progress."""
-        if not self.penalty.turns_once:
-            return len(self.fractions)
-        return (PATIENCE if self.candidates[-1].n_features >= SMALL_MODEL else 2 * PATIENCE + 1) - self.since
+    def careful(self) -> bool:
+        large = bool(self.candidates) and self.candidates[-1].n_features >= SMALL_MODEL
+        return large and self.penalty.turns_once and self.trainings[0].problem.n >= MANY_SAMPLES
 
     def advance(self, fold: int, held: Validation) -> tuple[Solutions, Index, Floats]:
         """One fold's next solutions, their sizes, and their scores on its held-out rows."""
@@ -137,8 +135,12 @@ class Lane:
             self.solutions = [part.take(chosen) for part in solutions]
 
     def has_ended(self, charge: float, beat: float) -> bool:
-        hopeless = charge * np.log1p(self.candidates[-1].n_features) >= beat - PROGRESS
-        return hopeless or self.patience <= 0 or len(self.ahead) == 0 or all(t.full for t in self.traces)
+        last = self.candidates[-1]
+        hopeless = charge * np.log1p(last.n_features) >= beat - PROGRESS
+        patience = PATIENCE if last.n_features >= SMALL_MODEL else 2 * PATIENCE + 1
+        risen = self.careful and last.criterion > self.least + CLEAR_RISE
+        turned = self.penalty.turns_once and (self.since >= patience or risen)
+        return hopeless or turned or len(self.ahead) == 0 or all(trace.full for trace in self.traces)
 
 
 def explore(lanes: Sequence[Lane], held: Validation, charge: float, beat: float = np.inf) -> None:
