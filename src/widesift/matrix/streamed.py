@@ -21,8 +21,9 @@ from widesift.matrix.table import Table
 # `tally` of some ascending rows.
 Reader: TypeAlias = Callable[[Index], tuple[Array, Mask, Sparse]]
 
-# CSR in memory is read in bands of this many values, if it has more than one.
-BAND_VALUES = 1 << 22
+# CSR in memory is read in bands of this many values, if it has more than one. Each band has work for
+# every column, which pays only if the columns have this many of its values on average.
+BAND_VALUES, SHORTEST_COLUMN = 1 << 22, 64
 # Past this many counts of a group in a column, counting a band costs more than transposing it.
 MOST_COUNTS = 1 << 22
 # The sample is this many runs of rows, spread evenly since rows are often in order of class or batch. Each
@@ -35,6 +36,7 @@ SAMPLE_FILL = 0.7
 def for_one_screen(X: Any) -> Any:
     """Large CSR as a table that a screen need not transpose. Anything else comes back as it is."""
     large = sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.nnz > BAND_VALUES
+    large = large and X.shape[1] * SHORTEST_COLUMN <= BAND_VALUES
     if not (large and np.can_cast(X.dtype, np.float64) and is_canonical(X)):
         return X
 
