@@ -60,7 +60,7 @@ def assert_matches_scipy(found, X, y, folds, n_slices):
         assert_array_equal(association.n_levels, n_levels)
 
 
-@pytest.mark.parametrize(("n", "n_slices"), [(2048, 2), (2400, 4), (4999, 4), (5003, "mixed"), (11_000, 16)])
+@pytest.mark.parametrize(("n", "n_slices"), [(2048, 2), (3000, 4), (4999, 4), (6007, "mixed"), (14_500, 16)])
 def test_any_distribution_in_any_fold_and_layout(n, n_slices):
     rng = np.random.default_rng(n)
     X, y, folds = awkward_columns(n, rng), rng.integers(0, 3, n), folds_of(n, rng)
@@ -70,7 +70,8 @@ def test_any_distribution_in_any_fold_and_layout(n, n_slices):
     found = associate(as_table(X), y, folds, slices)
     assert_matches_scipy(found, X, y, folds, slices)
     wide = X.astype(float)
-    for stored in (np.asfortranarray(X), wide, np.asfortranarray(wide), X[::-1].copy()[::-1]):
+    backwards = X[::-1].copy()[::-1], X[:, ::-1].copy()[:, ::-1]
+    for stored in (np.asfortranarray(X), wide, np.asfortranarray(wide), *backwards, X.astype(">f4")):
         for association, other in zip(found, associate(as_table(stored), y, folds, slices), strict=True):
             assert_array_equal(other.chi_square, association.chi_square)
 
@@ -78,7 +79,7 @@ def test_any_distribution_in_any_fold_and_layout(n, n_slices):
 @pytest.mark.parametrize("knots_per_slice", [2, 8])
 def test_running_short_of_knots_changes_nothing(monkeypatch, knots_per_slice):
     rng = np.random.default_rng(0)
-    X, y, folds = awkward_columns(2400, rng), rng.integers(0, 3, 2400), folds_of(2400, rng)
+    X, y, folds = awkward_columns(3000, rng), rng.integers(0, 3, 3000), folds_of(3000, rng)
     monkeypatch.setattr(narrowing, "KNOTS_PER_SLICE", knots_per_slice)
     assert_matches_scipy(associate(as_table(X), y, folds), X, y, folds, 4)
 

@@ -23,7 +23,7 @@ from widesift.matrix.strata import Strata
 from widesift.matrix.tiles import column_strips, copy_row, prefetch
 
 # With fewer rows in a fold, or for each cut or class, or with more slices or classes, sorting is quicker.
-FEWEST_ROWS, ROWS_PER_CUT, ROWS_PER_CLASS = 1280, 480, 32
+FEWEST_ROWS, ROWS_PER_CUT, ROWS_PER_CLASS = 1280, 640, 48
 MOST_SLICES, MOST_CLASSES = 16, 128
 # A cut takes about five knots. A block with a column that needs more than this is left to a sort.
 KNOTS_PER_SLICE = 48

@@ -28,7 +28,7 @@ CUTS = 4
 FIELD = 21
 # A copy of this many bytes stays in the cache until it is read.
 STRIP_BYTES = 1 << 19
-# Long columns are copied this many bytes of a row at a time, and rows are fetched this far ahead.
+# Long columns are copied at least this many bytes of a row at a time, and rows are fetched this far ahead.
 ROW_BYTES, ROWS_AHEAD = 128, 64
 
 
@@ -206,13 +206,15 @@ def column_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int
     if usable and values.strides[0] == size:
         yield slice(0, width), first_cell(values), values.strides[1] // size
         return
-    step = min(width, ROW_BYTES // np.dtype(dtype).itemsize)
+    step = min(width, max(ROW_BYTES, STRIP_BYTES // n) // np.dtype(dtype).itemsize // LANES * LANES)
     copy = aligned((step, -(-n // LANES) * LANES | LANES), dtype)
     for start in range(0, width, step):
         span = slice(start, min(start + step, width))
         part = values[:, span]
-        if usable and values.strides[1] == size and min(part.shape) >= LANES:
-            _transpose_tall(first_cell(part), values.strides[0] // size, n, part.shape[1], copy)
+        if abs(part.strides[1]) < abs(part.strides[0]) and min(part.shape) >= LANES:
+            if not (usable and part.strides[1] == size):  # two passes beat NumPy's transposing copy
+                part = np.array(part, dtype, order="C")
+            _transpose_tall(first_cell(part), part.strides[0] // part.itemsize, n, part.shape[1], copy)
         else:
             copy[: part.shape[1], :n] = part.T
         yield span, first_cell(copy), copy.shape[1]
