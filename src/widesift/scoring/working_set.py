@@ -74,14 +74,12 @@ class PanelSweeper(Sweeper):
 
 class DensePool(Pool):
     def __init__(self, X: Floats, Y: Floats) -> None:
-        self.X, self.Y = X, Y
+        self.X, self.Y, self.parts = X, Y, shares(len(X), CELL * X.size / 2, 2 * PANEL)
 
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
-        X, gradient = self.X, np.empty_like(B)
-        parts = shares(len(X), CELL * X.size / 2, 2 * PANEL)
+        X, parts, gradient = self.X, self.parts, np.empty_like(B)
         if len(parts) == 1:
-            R = _residual(X, B, self.Y)
-            return gradient, _correlate(X, R, gradient)
+            return gradient, _correlate(X, _residual(X, B, self.Y), gradient)
         R = sum(parallel_map(lambda span: _residual(X[span], B[span], np.zeros_like(self.Y)), parts), self.Y)
         return gradient, parallel_map(lambda span: _correlate(X[span], R, gradient[span]), parts)[0]
 

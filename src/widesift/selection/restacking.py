@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from widesift._threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.selection.calibration import calibrate
 
@@ -39,12 +40,15 @@ def restack(indicators: Floats, truth: Index, weights: Floats, folds: Index) -> 
     scale = np.sqrt(np.average((indicators - mean) ** 2, axis=0, weights=weights))
     scale[scale <= 1e-8 * scale.max()] = np.inf
     inputs = np.column_stack([(indicators - mean) / scale, np.ones(len(truth))])
+    held_out = [folds == fold for fold in np.unique(folds)]
+    W, *fits = parallel_map(
+        lambda kept: _logistic(inputs[kept], truth[kept], weights[kept]) / TEMPERATURE,
+        [np.ones(len(truth), bool), *(~held for held in held_out)],
+    )
     scores = np.empty_like(indicators)
-    for fold in np.unique(folds):
-        held = folds == fold
-        scores[held] = inputs[held] @ _logistic(inputs[~held], truth[~held], weights[~held]) / TEMPERATURE
+    for held, fit in zip(held_out, fits, strict=True):
+        scores[held] = inputs[held] @ fit
     losses = calibrate(scores[None], truth, weights, np.zeros(1, bool), TEMPERATURE)
-    W = _logistic(inputs, truth, weights) / TEMPERATURE
     slopes = W[:-1] / scale[:, None]
     return Stack(
         slopes, W[-1] - mean @ slopes, float(losses.sharpness[0]), float(losses.error[0] + losses.brier[0])
