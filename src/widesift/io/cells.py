@@ -31,7 +31,7 @@ def tidy(text: str) -> str:
 
 def tidy_all(texts: list[str]) -> list[str]:
     """`tidy` of each. One look at them all usually spares a call for each of a million."""
-    letters = "".join(texts)
+    letters = "".join(["x", *texts])
     return texts if letters.isascii() and letters.split() == [letters] else list(map(tidy, texts))
 
 
