@@ -7,6 +7,7 @@ from benchmarks import inputs, problems
 from benchmarks.harness import Calls, Cost, measure_calls
 
 PANEL_SIZE = 20
+PERMUTATIONS = 99
 TRAINING_ROWS = 200
 
 
@@ -30,6 +31,7 @@ def task(name: str, n: int, p: int, n_classes: int, seed: int) -> Calls:
             "scoring_path": lambda: ws.scoring_path(X, y),
             "SparseLDACV": lambda: ws.SparseLDACV().fit(X, y),
             "assess": lambda: ws.assess(ws.SparseLDACV(), X, y),
+            "permutation test": lambda: ws.assess(ws.SparseLDACV(), X, y, permutations=PERMUTATIONS),
             "panel": lambda: ws.SparseLDA(max_features=PANEL_SIZE).fit(X, y),
         }
         yield name, calls[name]

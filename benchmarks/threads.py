@@ -6,12 +6,16 @@ from collections.abc import Iterator
 from benchmarks.harness import add_options, ratio, save_table, scaled
 from benchmarks.tasks import measure_task
 
-SHAPES = {
-    "screen": (2_000, 300_000, 4),
-    "SparseLDACV": (800, 30_000, 12),
-    "assess": (200, 20_000, 5),
-    "scoring_path": (400, 40_000, 12),
-}
+CASES = [
+    ("screen", 4_000, 600_000, 4),
+    ("SparseLDACV", 800, 30_000, 12),
+    ("SparseLDACV", 4_000, 15_000, 6),
+    ("assess", 200, 20_000, 5),
+    ("assess", 600, 30_000, 8),
+    ("permutation test", 80, 2_500, 4),
+    ("scoring_path", 400, 40_000, 12),
+    ("scoring_path", 6_000, 3_000, 10),
+]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _rows(args: argparse.Namespace) -> Iterator[list[str]]:
-    for name, (n, full, n_classes) in SHAPES.items():
+    for name, n, full, n_classes in CASES:
         p = scaled(full, args)
         one, many = (measure_task(name, n, p, n_classes, args.seed, count) for count in (1, args.threads))
         yield [name, f"{n:,} × {p:,}, {n_classes}", one.time, many.time, ratio(one.seconds, many.seconds)]

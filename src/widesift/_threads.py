@@ -98,7 +98,7 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     if outer is not None and count >= outer.size:
         yield
         return
-    crew = _Crew(min(count, _available()) if outer else count)
+    crew = _Crew(min(count, available_threads()) if outer else count)
     token = _crew.set(crew)
     try:
         with _serial_blas, crew.pool:  # no thread is left behind for a fork to lose
@@ -107,7 +107,8 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         _crew.reset(token)
 
 
-def _available() -> int:
+def available_threads() -> int:
+    """This thread, and those that are idle."""
     crew = _crew.get()
     return 1 + max(crew.idle, 0) if crew else 1
 
@@ -165,6 +166,6 @@ def parallel_stream(function: Callable[[T], U], items: Iterable[T], each: int = 
     """The same for results too large to hold all at once: there are `each` for a thread at a time."""
     jobs, start = list(items), 0
     while start < len(jobs):
-        batch = jobs[start : start + each * _available()]
+        batch = jobs[start : start + each * available_threads()]
         yield from parallel_map(function, batch)
         start += len(batch)

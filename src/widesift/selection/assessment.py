@@ -1,5 +1,6 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
+import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
+from widesift._processes import process_map
 from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
@@ -28,8 +30,8 @@ from widesift.selection.permutations import p_value, shuffle_labels, statistic
 # it counts as a third, because the model of all the samples tends to beat those of the folds. With a half
 # at both ends, some simulated designs were covered under 90% of the time, nearly always on that side.
 SAMPLE_WORTH = (1 / 3, 1 / 2)
-# The luck of the split matters with few samples, and repeats are cheap with few cells.
-REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
+# The luck of the split matters with few samples, and repeats and copies are cheap with few cells.
+REPEATS, REPEAT_SAMPLES, SMALL_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
 LEVEL = 0.05
@@ -94,7 +96,8 @@ def assess(
         The number of label shuffles for a p-value. Each costs as much as one repeat.
     random_state : seeds the outer folds and the shuffles
     n_jobs : threads
-        By default those of a widesift estimator, and one for any other.
+        By default those of a widesift estimator, and one for any other. A long permutation test on small
+        data uses as many processes instead.
     progress : called with the number of fits done and the number planned
     """
     ours = hasattr(estimator, "fit_rows")
@@ -125,7 +128,7 @@ def assess(
     advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
 
-    def run(labels: Labels, fold: Fold) -> HeldOut:
+    def run(fold: Fold) -> HeldOut:
         result = predict(estimator, data, labels, codes, fold)
         advance()
         return result
@@ -136,7 +139,7 @@ def assess(
     def shuffled(seed: int) -> tuple[float, float]:
         own = np.random.default_rng(seed)
         false = Labels(labels.classes, shuffle_labels(labels.codes, codes, own), labels.rows)
-        results = parallel_map(partial(run, false), draw(false, own))
+        results = parallel_map(partial(predict, estimator, data, false, codes), draw(false, own))
         return tested(false, results)
 
     jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
@@ -144,8 +147,14 @@ def assess(
         if ours:
             data = data.on(estimator.device)
             data.check_finite()
-        results = parallel_map(partial(run, labels), folds)
-        null = parallel_map(shuffled, generator.integers(2**63, size=permutations).tolist())
+        start = time.process_time()
+        results = parallel_map(run, folds)
+        small = (
+            ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
+        )
+        seconds = small * (time.process_time() - start) / draws * permutations
+        seeds = generator.integers(2**63, size=permutations).tolist()
+        null = process_map(shuffled, seeds, seconds, partial(advance, per_draw))
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
         return _assemble(results, labels, codes, p, p_null, permutations)
@@ -160,18 +169,19 @@ def plan(n: int, p: int, cv: Any, repeats: int | str) -> tuple[int, bool]:
         return draws, False
     if not is_count(cv):
         return 1, False
-    if n <= REPEAT_SAMPLES and n * p <= REPEAT_CELLS:
+    if n <= REPEAT_SAMPLES and n * p <= SMALL_CELLS:
         return REPEATS, False
     return 1, n >= HOLD_OUT_SAMPLES and (n * p >= HOLD_OUT_CELLS or n >= 10 * HOLD_OUT_SAMPLES)
 
 
-def _counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[[], None]:
+def _counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[..., None]:
     done, lock = count(1), Lock()
 
-    def advance() -> None:
+    def advance(fits: int = 1) -> None:
         if progress:
             with lock:
-                progress(min(next(done), total), total)
+                for _ in range(fits):
+                    progress(min(next(done), total), total)
 
     return advance
 

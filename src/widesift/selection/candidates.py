@@ -23,7 +23,7 @@ STRIDE = 3
 PATIENCE, SMALL_MODEL = 2, 50
 # A fall in the criterion of less than this is not progress.
 PROGRESS = 0.002
-# From this many samples the losses are smooth, and an alpha past the best can cost more than all those before.
+# From this many samples the losses are smooth, and an alpha past the best can cost more than all before it.
 # Models that are no longer small then go one alpha at a time, and a rise of this much ends the path.
 MANY_SAMPLES, CLEAR_RISE = 1_000, 0.005
 

@@ -1,0 +1,84 @@
+"""Threads and worker processes give what a plain loop gives."""
+
+import os
+import threading
+import time
+import warnings
+
+import psutil
+import pytest
+
+import widesift as ws
+from problems import planted
+from widesift import _processes
+from widesift._processes import process_map
+from widesift._threads import parallel_map, threads
+
+
+def test_nested_calls_never_pass_the_thread_count():
+    lock, busy = threading.Lock(), [0]
+
+    def leaf(job):
+        with lock:
+            busy.append(busy[-1] + 1)
+        time.sleep(0.001)
+        with lock:
+            busy.append(busy[-1] - 1)
+        return job
+
+    with threads(3):
+        found = parallel_map(lambda size: parallel_map(leaf, range(size)), [30, 1, 2, 9, 0])
+    assert found == [list(range(size)) for size in (30, 1, 2, 9, 0)]
+    assert max(busy) <= 3
+
+
+def test_a_thread_that_has_finished_helps_with_nested_work():
+    def meet(_):
+        time.sleep(0.005)
+        return threading.get_ident()
+
+    with threads(2):
+        _, helpers = parallel_map(lambda size: set(parallel_map(meet, range(size))), [0, 40])
+    assert len(helpers) > 1
+
+
+def in_processes(function, count=4):
+    """The calling thread holds on to its first job until the other has finished one."""
+    other, caller = threading.Event(), threading.get_ident()
+
+    def finished():
+        assert other.wait(120) if threading.get_ident() == caller else other.set() is None
+
+    with threads(2):
+        return process_map(function, range(count), 60.0, finished)
+
+
+def test_jobs_run_in_a_process_that_is_gone_afterwards():
+    jobs, owners = zip(*in_processes(lambda job: (job, os.getpid())), strict=True)
+    assert jobs == (0, 1, 2, 3)
+    (worker,) = set(owners) - {os.getpid()}
+    assert not psutil.pid_exists(worker)
+
+
+def test_a_job_that_cannot_travel_or_whose_worker_dies_is_done_here():
+    lock, here = threading.Lock(), os.getpid()
+    assert in_processes(lambda job: lock and job) == [0, 1, 2, 3]
+    assert in_processes(lambda job: job if os.getpid() == here else os._exit(1)) == [0, 1, 2, 3]
+
+
+def test_warnings_and_errors_reach_the_caller():
+    with pytest.warns(UserWarning, match="from job 1"):
+        in_processes(lambda job: job == 1 and warnings.warn("from job 1", stacklevel=1))
+    with threads(2), pytest.raises(ZeroDivisionError):
+        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), 60.0, lambda: None)
+
+
+def test_a_permutation_test_is_the_same_in_processes(monkeypatch):
+    X, y = planted(30, 40, shift=0.5)
+    expected, seen = ws.assess(ws.SparseLDA(), X, y, permutations=19, n_jobs=1), []
+    monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e-9)
+    found = ws.assess(
+        ws.SparseLDA(), X, y, permutations=19, n_jobs=2, progress=lambda done, _: seen.append(done)
+    )
+    assert 0.05 < found.p_value == expected.p_value
+    assert seen == list(range(1, 15 + 19 * 5 + 1))
