@@ -79,9 +79,15 @@ def test_transform_stays_on_the_gpu():
     assert_array_equal(kept.get(), ws.FeatureScreen(k=3).fit_transform(X, y))
 
 
+@pytest.fixture(params=[0.0, 0.5], ids=["short of memory", "decoded"])
+def any_memory(request, monkeypatch):
+    monkeypatch.setattr(storage, "DECODED_SHARE", request.param)
+
+
+@pytest.mark.usefixtures("any_memory")
 @pytest.mark.parametrize("shape", [(40, 150), (900, 90)])
 @pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
-def test_true_gaps_with_gaps_and_offsets(shape, convert):
+def test_true_gaps_with_missing_values_and_offsets(shape, convert):
     X, y = planted(*shape, shift=1.0)
     X[np.random.default_rng(0).random(shape) < 0.03] = np.nan
     X[:, ::3] += 4000
@@ -106,10 +112,12 @@ def test_normalised(normalize):
     assert_same_model(ws.SparseLDACV(cv=2, screen=20, alphas=6, normalize=normalize), X, y)
 
 
+@pytest.mark.usefixtures("any_memory")
 def test_categories_and_covariates():
     assert_same_model(ws.SparseLDACV(cv=3, alphas=6, covariates=["age"]), *mixed_frame())
 
 
+@pytest.mark.usefixtures("any_memory")
 def test_tall_folds_with_twins_and_weights():
     X, y = planted(1200, 40, shift=0.7)
     X[:, 20] = -2 * X[:, 0]
@@ -121,6 +129,7 @@ def test_other_estimators(estimator):
     assert_same_model(estimator, *planted(40, 100))
 
 
+@pytest.mark.usefixtures("any_memory")
 def test_held_out_rows_change_nothing():
     X, y = planted(60, 80)
     weights, changed = np.arange(60) % 3 > 0, X.copy()

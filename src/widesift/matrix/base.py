@@ -120,6 +120,10 @@ class Matrix(ABC):
         """The same values, copied into at most `room` bytes if that makes many passes over them cheaper."""
         return self
 
+    def decoded(self, rows: Rows, mean: Floats) -> "Matrix | None":
+        """`centred` as a matrix of its own, if the storage has memory to spare for one."""
+        return None
+
     @property
     def stored(self) -> int:
         """How many cells a pass has to visit."""

@@ -40,8 +40,13 @@ class Design:
         self._source, self._rows, self._moments = matrix, rows, moments
         cells, dense = self.shape[0] * self.shape[1], matrix.stored >= KEPT_DENSITY * math.prod(matrix.shape)
         if cells <= KEPT_CELLS and dense and not isinstance(matrix, Dense):
-            values = np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))
-            self._source, self._rows = Decoded(values), Rows(rows.kept)
+            decoded: Matrix | None = Decoded(
+                np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))
+            )
+        else:
+            decoded = matrix.decoded(rows, moments.mean)
+        if decoded is not None:
+            self._source, self._rows = decoded, Rows(rows.kept)
             self._moments = Moments(np.zeros(self.shape[1]), moments.sd, np.ones(self.shape[1], bool))
 
     def take(self, columns: Index) -> "Design":

@@ -20,6 +20,8 @@ from widesift.matrix.strata import Strata, Summarise
 BLOCK_CELLS, BLOCK_COUNTS = 1 << 26, 1 << 24
 # An operation holds up to about four float64 copies of a block.
 WORK_BYTES = 4 * 8 * BLOCK_CELLS
+# A fold keeps its centred columns if they take at most this share of the memory that is free beside that.
+DECODED_SHARE = 1 / 16
 
 # The GPU does one thing at a time anyway, and so only one thread's blocks take up its memory.
 _turn = threading.RLock()
@@ -53,7 +55,7 @@ class OnGpu(Matrix):
 
     def take(self, columns: Selector) -> "OnGpu":
         with self._working():
-            return OnGpu(self.source.take(columns), self.device)
+            return type(self)(self.source.take(columns), self.device)
 
     def take_rows(self, rows: Index) -> "OnGpu":
         with self._working():
@@ -78,6 +80,15 @@ class OnGpu(Matrix):
             for span in self.blocks():
                 columns[span] = source.take(span).values().T
         return OnGpu(Dense(columns.T), self.device)
+
+    def decoded(self, rows: Rows, mean: Floats) -> "OnGpu | None":
+        with self._working():
+            if 8 * self.stored > DECODED_SHARE * (free_memory() - WORK_BYTES):
+                return None
+            columns = cupy.empty((self.shape[1], len(rows)))
+            for span in self.blocks():
+                columns[span] = self.take(span)._centred(ALL, mean[span]).T[:, rows.selector]
+        return _Decoded(Dense(columns.T), self.device)
 
     def values(self, rows: Selector = ALL) -> Array:
         with self._working():
@@ -107,13 +118,13 @@ class OnGpu(Matrix):
             return _host(product[rows.selector])
 
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
-        old = self.shape[1] - count
+        old, whole = self.shape[1] - count, rows.unit and len(rows) == self.shape[0]
         with self._working():
             root, spread = cupy.sqrt(cupy.asarray(rows.weights)), _spread(rows, R)
             gram, cross = cupy.zeros((count, self.shape[1])), cupy.zeros((count, len(R)))
             for band in self._bands():
                 chunk = self._centred(band, mean).T
-                chunk *= root[band]
+                chunk = chunk if whole else chunk * root[band]
                 gram += chunk[old:] @ chunk.T
                 cross += chunk[old:] @ spread[:, band].T
             own = gram[:, old:]
@@ -166,6 +177,13 @@ class OnGpu(Matrix):
         with self._working():
             tables = _host(count_levels(self.source.values(), strata, n_slices))
         return np.array([summarise(fold.astype(np.float64)) for fold in tables])
+
+
+class _Decoded(OnGpu):
+    """Centred float64 values, with none missing."""
+
+    def _centred(self, rows: Selector, mean: Floats) -> Any:
+        return self.source.values(rows)
 
 
 def _host(array: Any) -> Array:
