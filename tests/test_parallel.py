@@ -1,6 +1,9 @@
 """Threads and worker processes give what a plain loop gives."""
 
+import multiprocessing
 import os
+import subprocess
+import sys
 import threading
 import time
 import warnings
@@ -12,7 +15,7 @@ import widesift as ws
 from problems import planted
 from widesift import _processes
 from widesift._processes import process_map
-from widesift._threads import parallel_map, threads
+from widesift._threads import available_threads, parallel_map, threads
 
 
 def test_nested_calls_never_pass_the_thread_count():
@@ -82,3 +85,44 @@ def test_a_permutation_test_is_the_same_in_processes(monkeypatch):
     )
     assert 0.05 < found.p_value == expected.p_value
     assert seen == list(range(1, 15 + 19 * 5 + 1))
+
+
+def test_an_inner_block_takes_its_threads_from_the_outer():
+    with threads(4):
+        with threads(3):
+            assert available_threads() == 3
+        assert available_threads() == 4
+        parallel_map(lambda _: parallel_map(time.sleep, [0.001] * 5), range(6))
+        assert available_threads() == 4
+
+
+def _sleep_on_threads():
+    with threads(2):
+        parallel_map(time.sleep, [0.01] * 4)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="this system cannot fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_a_fork_inside_a_block_has_its_own_threads():
+    with threads(2):
+        _sleep_on_threads()
+        child = multiprocessing.get_context("fork").Process(target=_sleep_on_threads, daemon=True)
+        child.start()
+        child.join(60)
+    assert child.exitcode == 0
+
+
+def test_workers_end_when_their_parent_is_killed():
+    program = (
+        "import os, time; from widesift._processes import process_map, threads\n"
+        "here = os.getpid()\n"
+        "def job(_): os.getpid() == here or print(os.getpid(), flush=True); time.sleep(600)\n"
+        "with threads(2): process_map(job, range(2), 60.0, print)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as parent:
+        assert int(parent.stdout.readline()) != parent.pid
+        parent.kill()
+        parent.wait()
+        assert parent.communicate(timeout=60)[0] == b""  # the pipe closes once every holder has ended

@@ -21,7 +21,7 @@ LANES = 16
 # numba's extension API has no type annotations.
 cgutils: Any = _cgutils
 _api: Any = extending
-_INT, _LONG = ir.IntType(32), ir.IntType(64)
+INT, LONG = ir.IntType(32), ir.IntType(64)
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -39,7 +39,7 @@ class Memory:
         self.vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
 
     def at(self, offset: Any, rows: int = 0, count: int = LANES) -> Any:
-        address = self.builder.gep(self.data, [self.builder.add(offset, _LONG(rows * count))])
+        address = self.builder.gep(self.data, [self.builder.add(offset, LONG(rows * count))])
         return self.builder.bitcast(address, ir.VectorType(self.vector.element, count).as_pointer())
 
     def load(self, offset: Any, rows: int = 0, count: int = LANES) -> Any:
@@ -66,7 +66,7 @@ def instruction(emit: Callable[..., Any]) -> Any:
                     for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[0]), strict=True)
                 ),
             )
-            return _LONG(0) if result is None else result
+            return LONG(0) if result is None else result
 
         return types.int64(arguments), generate
 
@@ -109,8 +109,8 @@ _api.register_model(Vector)(_model)
 
 def splat(builder: Any, value: Any, count: int = LANES) -> Any:
     empty = ir.Constant(ir.VectorType(value.type, count), None)
-    first = builder.insert_element(empty, value, _INT(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT, count), None))
+    first = builder.insert_element(empty, value, INT(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(INT, count), None))
 
 
 def call(builder: Any, name: str, result: Any, arguments: list[Any], **options: Any) -> Any:
@@ -126,8 +126,8 @@ def _locate(context: Any, builder: Any, array: Any, values: Any) -> tuple[Any, A
     """The vector type, the address and the mask for arguments (array, offset, count)."""
     vector = context.get_value_type(Vector(array.dtype))
     data = context.make_array(array)(context, builder, values[0]).data
-    lanes = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
-    mask = builder.icmp_signed("<", lanes, splat(builder, builder.trunc(values[2], _INT)))
+    lanes = ir.Constant(ir.VectorType(INT, LANES), list(range(LANES)))
+    mask = builder.icmp_signed("<", lanes, splat(builder, builder.trunc(values[2], INT)))
     return vector, builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer()), mask
 
 
@@ -136,7 +136,7 @@ def _load(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vector, address, mask = _locate(context, builder, array, values)
-        arguments = [address, _INT(1), mask, ir.Constant(vector, None)]
+        arguments = [address, INT(1), mask, ir.Constant(vector, None)]
         return call(builder, f"llvm.masked.load.{_suffix(vector)}.p0", vector, arguments)
 
     return Vector(array.dtype)(array, types.intp, types.intp), generate
@@ -151,7 +151,7 @@ def _store(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
             builder,
             f"llvm.masked.store.{_suffix(kind)}.p0",
             ir.VoidType(),
-            [values[3], address, _INT(1), mask],
+            [values[3], address, INT(1), mask],
         )
         return context.get_dummy_value()
 

@@ -4,12 +4,15 @@ A small fit spends much of its time in Python, where threads take turns. A proce
 but then has a core to itself.
 """
 
+import os
 import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any, TypeVar
+
+import psutil
 
 from widesift._memory import budget
 from widesift._threads import available_threads, parallel_map, threads
@@ -56,9 +59,21 @@ def _start(stack: ExitStack) -> Any:
     """One process, which leaves Ctrl-C to this one and ends with the `stack`."""
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),))
     stack.callback(pool.shutdown, kill_workers=True)
     return pool
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(parent).wait()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _install(function: Callable[[Any], Any]) -> None:

@@ -35,7 +35,7 @@ class _Crew:
 
     def claim(self, most: int) -> int:
         with self.lock:
-            count = max(0, min(most, self.idle))
+            count = min(most, self.idle)
             self.idle -= count
         return count
 
@@ -74,6 +74,7 @@ class _SerialBlas:
 _serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_serial_blas.reset)
+    os.register_at_fork(after_in_child=lambda: _crew.set(None))
 
 
 @cache
@@ -98,19 +99,21 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     if outer is not None and count >= outer.size:
         yield
         return
-    crew = _Crew(min(count, available_threads()) if outer else count)
+    crew = _Crew(1 + outer.claim(count - 1) if outer else count)
     token = _crew.set(crew)
     try:
         with _serial_blas, crew.pool:  # no thread is left behind for a fork to lose
             yield
     finally:
         _crew.reset(token)
+        if outer:
+            outer.release(crew.size - 1)
 
 
 def available_threads() -> int:
     """This thread, and those that are idle."""
     crew = _crew.get()
-    return 1 + max(crew.idle, 0) if crew else 1
+    return 1 + crew.idle if crew else 1
 
 
 def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
@@ -121,6 +124,7 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     results: list[Any] = [None] * len(jobs)
     waiting = list(reversed(range(len(jobs))))
     helpers: list[Future[None]] = []
+    at_work = 1
 
     def work(before_job: Callable[[], None]) -> None:
         try:
@@ -134,22 +138,32 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
         finally:  # after an error or Ctrl-C, the other threads take no new job
             waiting.clear()
 
+    def leave() -> None:
+        """Give up this thread's place, unless it is the last, which the caller goes on with."""
+        nonlocal at_work
+        with crew.lock:
+            at_work -= 1
+            crew.idle += at_work > 0
+
     def assist() -> None:
         try:
             work(lambda: None)
         finally:
-            crew.release(1)
+            leave()
 
     def recruit() -> None:
-        helpers.extend(crew.pool.submit(copy_context().run, assist) for _ in range(crew.claim(len(waiting))))
+        nonlocal at_work
+        for _ in range(crew.claim(len(waiting))):
+            with crew.lock:
+                at_work += 1
+            helpers.append(crew.pool.submit(copy_context().run, assist))
 
     try:
         work(recruit)
     finally:
-        if not all(helper.done() for helper in helpers):
-            crew.release(1)
+        leave()
+        if helpers:
             wait(helpers)
-            crew.release(-1)
     for helper in helpers:
         helper.result()
     return results

@@ -1,6 +1,7 @@
 """Sparse rows are screened as they are read, with the result of their dense columns."""
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,3 +119,16 @@ def test_files(tmp_path, name):
         assert n_passes is None or passes.count(passes[0]) == n_passes
         assert_array_equal(screen.scores_, ws.FeatureScreen().fit(X[rows][:, columns], y[rows]).scores_)
         assert_array_equal(data.X, X[rows][:, columns])
+
+
+@pytest.mark.parametrize("one_pass", [False, True])
+@pytest.mark.parametrize(("part", "dtype"), [("indptr", ">i4"), ("indices", ">i8"), ("data", np.longdouble)])
+def test_unusual_types_in_a_file_that_is_still_open(tmp_path, one_pass, part, dtype):
+    X, y = cells(1)
+    path = write_anndata(tmp_path / "a.h5ad", sparse.csr_array(X), pd.DataFrame({"label": y.astype(str)}))
+    with h5py.File(path, "r+") as file:
+        file["X"][part] = file["X"].pop(part)[:].astype(dtype)
+        file.flush()
+        data = ws.read(path, target="label", memory="3MB" if one_pass else None, one_pass=one_pass)
+        scores = ws.FeatureScreen().fit(data.table, data.y).scores_
+    assert_array_equal(scores, ws.FeatureScreen().fit(X, y).scores_)

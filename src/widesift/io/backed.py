@@ -55,7 +55,7 @@ def dense_layout(
 def plain_numbers(values: Array) -> Array:
     """Return the values in a type that compiled code takes: this machine's byte order, and no half floats."""
     dtype = values.dtype.newbyteorder("=")
-    return values.astype(np.float32 if dtype == np.float16 else dtype, copy=False)
+    return values.astype({"e": np.float32, "g": np.float64}.get(dtype.char, dtype), copy=False)
 
 
 @dataclass(frozen=True)

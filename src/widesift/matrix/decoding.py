@@ -26,7 +26,7 @@ def decode(array: Array, rows: Index | None, columns: Index | None, mean: Floats
     outer = np.arange(len(view)) if outer is None else outer
     out = np.empty((len(outer), view.shape[1] if inner is None else len(inner)))
     _decode(
-        _read_only(view), outer, EVERY if inner is None else inner, np.ascontiguousarray(mean), flipped, out
+        read_only(view), outer, EVERY if inner is None else inner, np.ascontiguousarray(mean), flipped, out
     )
     return out.T if flipped else out
 
@@ -34,11 +34,11 @@ def decode(array: Array, rows: Index | None, columns: Index | None, mean: Floats
 def project(array: Array, columns: Index, mean: Floats, R: Floats) -> Floats:
     """R @ decode(array, None, columns, mean) for an array stored by columns, one panel at a time."""
     out, panel = np.zeros((len(columns), len(R))), aligned((PANEL_COLUMNS, PANEL_ROWS), np.float64)
-    _project(_read_only(array.T), columns, np.ascontiguousarray(mean), R, panel, out)
+    _project(read_only(array.T), columns, np.ascontiguousarray(mean), R, panel, out)
     return out.T
 
 
-def _read_only(array: Array) -> Array:
+def read_only(array: Array) -> Array:
     """One compiled form then serves writable and read-only arrays."""
     view = array[:]
     view.flags.writeable = False

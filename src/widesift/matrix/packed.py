@@ -9,6 +9,7 @@ from widesift._compile import kernel
 from widesift._lanes import LANES, aligned
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, DECODED_CELLS, MIN_BLOCK_WIDTH, Matrix, Selector, spans
+from widesift.matrix.decoding import read_only
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Groups, Strata, Summarise
 from widesift.matrix.tiles import FIELD, count_pairs
@@ -53,7 +54,7 @@ class Packed(Matrix):
         samples = np.array((np.arange(self.n_samples) if self.rows is None else self.rows)[rows])
         sites = np.arange(len(self.calls)) if self.columns is None else np.array(self.columns)
         out = np.empty((len(sites), len(samples)), dtype)
-        _unpack(_read_only(self.calls), sites, samples, mean, missing, np.empty(4, dtype), out)
+        _unpack(read_only(self.calls), sites, samples, mean, missing, np.empty(4, dtype), out)
         return out.T
 
     def first_infinity(self) -> None:
@@ -101,18 +102,11 @@ class Packed(Matrix):
         """The counts (folds, classes, 3, columns) of 0, 1 and 2."""
         if strata.groups is None or (masks := self._masks(strata)) is None:
             return None
-        calls = _read_only(self.calls if self.columns is None else self.calls[self.columns])
+        calls = read_only(self.calls if self.columns is None else self.calls[self.columns])
         counts, sizes = np.empty((len(masks), 3, len(calls))), np.diff(strata.groups.starts)
         words = aligned(masks.shape[1:], np.uint64)
         _count_calls(calls, masks, sizes, words, words.view(np.uint8), np.empty(3, np.int64), counts)
         return strata.groups.tables(counts)
-
-
-def _read_only(calls: Array) -> Array:
-    """One type for the kernels, whether the calls are mapped or copied."""
-    view = calls.view()
-    view.flags.writeable = False
-    return view
 
 
 @kernel

@@ -10,10 +10,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from widesift._lanes import LANES, Memory, aligned, call, cgutils, instruction, splat
+from widesift._lanes import LANES, LONG, Memory, aligned, call, cgutils, instruction, splat
 from widesift._types import Array, Mask
-
-_LONG = ir.IntType(64)
 
 # The rows in a word. A plane is a whole number of lines of words.
 WORD, LINE = 64, 8
@@ -31,7 +29,7 @@ def _test(compare: Callable[[Any, Any, Any], Any]) -> Any:
     def emit(builder: Any, values: Memory, at: Any, limits: Memory, which: Any) -> Any:
         """The word for the WORD values from `at`, each compared with `limits[which]`."""
         limit = splat(builder, builder.load(builder.gep(limits.data, [which])), WORD)
-        return builder.bitcast(compare(builder, values.load(at, count=WORD), limit), _LONG)
+        return builder.bitcast(compare(builder, values.load(at, count=WORD), limit), LONG)
 
     return instruction(emit)
 
@@ -44,8 +42,8 @@ def _mark(compare: Callable[[Any, Any, Any], Any]) -> Any:
         limit, part = splat(builder, builder.load(builder.gep(limits.data, [which]))), ir.IntType(LANES)
         parts = builder.bitcast(builder.gep(planes.data, [builder.add(at, word)]), part.as_pointer())
         for i in range(WORD // LANES):
-            passed = compare(builder, values.load(builder.mul(word, _LONG(WORD)), i), limit)
-            builder.store(builder.bitcast(passed, part), builder.gep(parts, [_LONG(i)]))
+            passed = compare(builder, values.load(builder.mul(word, LONG(WORD)), i), limit)
+            builder.store(builder.bitcast(passed, part), builder.gep(parts, [LONG(i)]))
 
     return instruction(emit)
 
@@ -75,14 +73,14 @@ mark_at_most = _mark(lambda builder, values, limit: builder.fcmp_ordered("<=", v
 @instruction
 def shared_bits(builder: Any, planes: Memory, one: Any, others: Memory, other: Any, n_words: Any) -> Any:
     """How many bits are set in both `planes[one]` and `others[other]`."""
-    line = ir.VectorType(_LONG, LINE)
+    line = ir.VectorType(LONG, LINE)
     total = cgutils.alloca_once_value(builder, ir.Constant(line, None))
-    with cgutils.for_range_slice(builder, _LONG(0), n_words, _LONG(LINE)) as (word, _):
+    with cgutils.for_range_slice(builder, LONG(0), n_words, LONG(LINE)) as (word, _):
         at, to = (builder.add(builder.mul(plane, n_words), word) for plane in (one, other))
         both = builder.and_(planes.load(at, count=LINE), others.load(to, count=LINE))
         found = call(builder, f"llvm.ctpop.v{LINE}i64", line, [both])
         builder.store(builder.add(builder.load(total), found), total)
-    return call(builder, f"llvm.vector.reduce.add.v{LINE}i64", _LONG, [builder.load(total)])
+    return call(builder, f"llvm.vector.reduce.add.v{LINE}i64", LONG, [builder.load(total)])
 
 
 @instruction

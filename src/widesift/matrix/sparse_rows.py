@@ -16,6 +16,8 @@ AHEAD = 24
 
 def is_canonical(X: Any) -> bool:
     """Whether CSR is well formed, and the columns of each row ascend. It is SciPy's checks in one pass."""
+    if not (X.indices.dtype.isnative and X.indptr.dtype.isnative):
+        return False
     whole = len(X.indptr) == X.shape[0] + 1 and X.indptr[0] == 0
     whole = whole and X.indptr[-1] == len(X.indices) == len(X.data) and (np.diff(X.indptr) >= 0).all()
     return bool(whole and _ascend(X.indices, X.indptr, X.shape[1]))

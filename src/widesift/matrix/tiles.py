@@ -9,15 +9,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils as _cgutils
 
 from widesift._compile import kernel
-from widesift._lanes import LANES, Memory, aligned, call, instruction
+from widesift._lanes import INT, LANES, LONG, Memory, aligned, call, cgutils, instruction
 from widesift._types import Array
-
-# numba's extension API has no type annotations.
-cgutils: Any = _cgutils
-_INT, _LONG = ir.IntType(32), ir.IntType(64)
 
 # The rows of a tile are sorted in runs of this many, two of which fit in the registers.
 _LEVELS = 3
@@ -44,7 +39,7 @@ def merging_pairs(n: int, level: int) -> Array:
 
 def _exchange(builder: Any, rows: list[Any], levels: range) -> list[Any]:
     kind = rows[0].type
-    bits = ir.VectorType(_INT if kind.element == ir.FloatType() else _LONG, LANES)
+    bits = ir.VectorType(INT if kind.element == ir.FloatType() else LONG, LANES)
     for i, j in (pair for level in levels for pair in merging_pairs(len(rows), level).T):
         less = builder.select(builder.fcmp_ordered("<", rows[i], rows[j]), rows[i], rows[j])
         # The other value comes from the bits, which more of the processor's units can work out.
@@ -82,13 +77,13 @@ def count_up_to(
     builder: Any, tile: Memory, start: Any, stop: Any, cuts: Memory, at: Any, out: Memory
 ) -> None:
     """In each lane, how many of the rows [start, stop) are at most each of the CUTS cuts from `at`."""
-    counter = ir.VectorType(_INT, LANES)
+    counter = ir.VectorType(INT, LANES)
     limits = [cuts.load(at, i) for i in range(CUTS)]
     counts = [cgutils.alloca_once(builder, counter) for _ in limits]
     for count in counts:
         builder.store(ir.Constant(counter, None), count)
     with cgutils.for_range(builder, stop, start=start) as loop:
-        row = tile.load(builder.mul(loop.index, _LONG(LANES)))
+        row = tile.load(builder.mul(loop.index, LONG(LANES)))
         for limit, count in zip(limits, counts, strict=True):
             within = builder.zext(builder.fcmp_ordered("<=", row, limit), counter)
             builder.store(builder.add(builder.load(count), within), count)
@@ -106,24 +101,24 @@ def count_pairs(builder: Any, words: Memory, masks: Memory, at: Any, n_rows: Any
 
     sums = [cgutils.alloca_once_value(builder, each(0)) for _ in range(3)]
     with cgutils.for_range(builder, n_rows) as loop:
-        offset = builder.mul(loop.index, _LONG(LANES))
+        offset = builder.mul(loop.index, LONG(LANES))
         low, mask = words.load(offset), masks.load(builder.add(at, offset))
         high = builder.lshr(low, each(1))
         for bits, total in zip((builder.and_(low, high), high, builder.or_(low, high)), sums, strict=True):
             found = call(builder, f"llvm.ctpop.v{LANES}i64", kind, [builder.and_(bits, mask)])
             builder.store(builder.add(builder.load(total), found), total)
     fields = [builder.shl(builder.load(total), each(FIELD * i)) for i, total in enumerate(sums)]
-    word = call(builder, f"llvm.vector.reduce.add.v{LANES}i64", _LONG, [reduce(builder.or_, fields)])
+    word = call(builder, f"llvm.vector.reduce.add.v{LANES}i64", LONG, [reduce(builder.or_, fields)])
     for i in range(3):
-        count = builder.and_(builder.lshr(word, _LONG(FIELD * i)), _LONG((1 << FIELD) - 1))
-        builder.store(count, builder.gep(out.data, [_LONG(i)]))
+        count = builder.and_(builder.lshr(word, LONG(FIELD * i)), LONG((1 << FIELD) - 1))
+        builder.store(count, builder.gep(out.data, [LONG(i)]))
 
 
 @instruction
 def prefetch(builder: Any, source: Memory, at: Any) -> None:
     """Start to bring an address into the second cache. It need not be a valid one."""
     address = builder.bitcast(source.at(at), ir.IntType(8).as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(0), _INT(2), _INT(1)])
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT(0), INT(2), INT(1)])
 
 
 @instruction
@@ -131,15 +126,15 @@ def _transpose_square(
     builder: Any, source: Memory, at: Any, step: Any, out: Memory, to: Any, to_step: Any
 ) -> None:
     half = LANES // 2
-    rows = [source.load(builder.add(at, builder.mul(step, _LONG(i)))) for i in range(LANES)]
+    rows = [source.load(builder.add(at, builder.mul(step, LONG(i)))) for i in range(LANES)]
     weaves = [
-        ir.Constant(ir.VectorType(_INT, LANES), [first + i // 2 + i % 2 * LANES for i in range(LANES)])
+        ir.Constant(ir.VectorType(INT, LANES), [first + i // 2 + i % 2 * LANES for i in range(LANES)])
         for first in (0, half)
     ]
     for _ in range(LANES.bit_length() - 1):
         rows = [builder.shuffle_vector(rows[i], rows[i + half], w) for i in range(half) for w in weaves]
     for i, row in enumerate(rows):
-        out.store(row, builder.add(to, builder.mul(to_step, _LONG(i))))
+        out.store(row, builder.add(to, builder.mul(to_step, LONG(i))))
 
 
 @kernel

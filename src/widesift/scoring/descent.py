@@ -21,6 +21,8 @@ HISTORY_CELLS = 1 << 21
 ASTRAY = 10.0
 # float32 cannot shorten the move (squared) beyond this fraction of the first; a new start can.
 RESOLUTION = 1e-11
+# Ctrl-C is only noticed between calls of a kernel.
+SWEEPS_PER_CALL = 32
 
 # The sweeps done, those since the last restart, and the last, first and shortest squared moves.
 Progress: TypeAlias = tuple[int, int, float, float, float]
@@ -57,13 +59,14 @@ class Descent:
             # Near the solution the gap is proportional to the move, or with ridge to its square.
             enough = limit / self.gap_per_move if self.gap_per_move > 0 else np.inf
             enough = enough if self.ridge > 0 else enough * enough
-            progress = _iterate(
-                sweeper.columns, start, point, change, state, history, progress, enough, budget
-            )
+            stop = min(budget, progress[0] + SWEEPS_PER_CALL)
+            progress = _iterate(sweeper.columns, start, point, change, state, history, progress, enough, stop)
             sweeps, _, square, first, _ = progress
             if not square < np.inf:  # values beyond the range of float32
                 return None
             move, spent = square if self.ridge > 0 else math.sqrt(square), square <= RESOLUTION * first
+            if square > enough and not spent and sweeps < budget:
+                continue
             solution = (B + change) * (start.sizes > 0)[:, None]
             gap = working_gap(
                 solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, shift

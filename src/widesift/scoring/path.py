@@ -208,7 +208,9 @@ class Path:
         coefs, gradients = np.zeros((2, len(self.points), len(columns), self.problem.q))
         coefs[:, new] = np.array([point.B for point in self.points])[:, old]
         gradients[:, new] = np.array([point.gradient for point in self.points])[:, old]
-        entrants = (np.bincount(new, minlength=len(columns)) == 0).nonzero()[0]
+        entrants = np.arange(len(columns))
+        if type(pool) is type(self.pool):  # a Gram matrix's gradients are less precise than the others
+            entrants = np.delete(entrants, new)
         gradients[:, entrants] = pool.gradients(coefs, entrants)
         self.points = [
             Point(point.shift, B, gradient, point.rss, point.gap)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from threading import Lock
@@ -18,6 +18,7 @@ from widesift._processes import process_map
 from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
+from widesift.matrix.dense import Dense
 from widesift.recipe.arguments import check_count, random_generator
 from widesift.recipe.labels import Labels, read_labels
 from widesift.selection.alignment import align
@@ -153,6 +154,8 @@ def assess(
             ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
         )
         seconds = small * (time.process_time() - start) / draws * permutations
+        if seconds and not data.matrix.is_sparse:  # a view would carry its whole array to each process
+            data = replace(data, matrix=Dense(data.matrix.values()))
         seeds = generator.integers(2**63, size=permutations).tolist()
         null = process_map(shuffled, seeds, seconds, partial(advance, per_draw))
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
