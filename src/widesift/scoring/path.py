@@ -137,8 +137,9 @@ class Path:
     def _solve_batch(self, shifts: list[float]) -> Certificate:
         self.points = self.points.copy()  # a shallow copy of the path must stay where it was
         self._choose_pool(self._forecast(shifts[-1]))
+        may_pair = len(shifts) > FEW_POINTS and self._heavy(len(self.columns))
         while ahead := shifts[len(self.points) - 2 :]:
-            count = len(self.walkers) if len(shifts) > FEW_POINTS and self._heavy() else 1
+            count = len(self.walkers) if may_pair and self._heavy() else 1
             self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in ahead[:count]])
         while True:
             points = self.points[2:]
@@ -166,9 +167,12 @@ class Path:
                 ):
                     self.points[i + 2] = point
 
-    def _heavy(self) -> bool:
+    def _heavy(self, size: int = 0) -> bool:
+        """Whether a sweep over that many columns, or else the active ones, is long enough for pairs."""
         assert self.pool is not None
-        sweep = self.pool.costs(max(int(np.count_nonzero(self.points[-1].B[:, 0])), 1), self.problem.q)[0]
+        sweep = self.pool.costs(
+            size or max(int(np.count_nonzero(self.points[-1].B[:, 0])), 1), self.problem.q
+        )[0]
         return sweep > HEAVY_SWEEP * max(min(1.0, LARGE_DESIGN / math.prod(self.problem.design.shape)), 0.1)
 
     def _steps(self, jobs: list[tuple[Point, Point, float]]) -> list[Point]:
@@ -205,16 +209,18 @@ class Path:
         old = (place[self.columns] >= 0).nonzero()[0]
         new = place[self.columns[old]]
         # The residuals stay as they are, so only the entrants' gradients are unknown.
-        coefs, gradients = np.zeros((2, len(self.points), len(columns), self.problem.q))
-        coefs[:, new] = np.array([point.B for point in self.points])[:, old]
-        gradients[:, new] = np.array([point.gradient for point in self.points])[:, old]
-        entrants = np.arange(len(columns))
-        if type(pool) is type(self.pool):  # a Gram matrix's gradients are less precise than the others
-            entrants = np.delete(entrants, new)
-        gradients[:, entrants] = pool.gradients(coefs, entrants)
+        coefs, gradients = both = np.zeros((2, len(self.points), len(columns), self.problem.q))
+        both[:, :, new] = (
+            np.array([(point.B, point.gradient) for point in self.points]).swapaxes(0, 1).take(old, axis=2)
+        )
+        unknown = np.ones(len(columns), bool)
+        unknown[new] = type(pool) is not type(self.pool)  # those from a Gram matrix are less precise
+        entrants = unknown.nonzero()[0]
+        if len(entrants):
+            gradients[:, entrants] = pool.gradients(coefs, entrants)
         self.points = [
-            Point(point.shift, B, gradient, point.rss, point.gap)
-            for point, B, gradient in zip(self.points, coefs, gradients, strict=True)
+            Point(point.shift, coefs[i], gradients[i], point.rss, point.gap)
+            for i, point in enumerate(self.points)
         ]
         self.columns, self.pool, self.weights = columns, pool, self.price[columns]
 

@@ -84,9 +84,8 @@ class DensePool(Pool):
         return gradient, parallel_map(lambda span: _correlate(X[span], R, gradient[span]), parts)[0]
 
     def gradients(self, coefs: Floats, columns: Index) -> Floats:
-        used = slice(1 + np.flatnonzero(coefs.any(axis=(0, 2))).max(initial=-1))
-        R = np.tile(self.Y.T, len(coefs)) - product(self.X[used].T, side_by_side(coefs[:, used]))
-        return stacked(product(self.X.take(columns, axis=0), R), len(coefs))
+        R = np.concatenate(parallel_map(lambda B: _residual(self.X, B, self.Y), coefs))
+        return stacked(product(self.X.take(columns, axis=0), R.T), len(coefs))
 
     @cached_property
     def _single(self) -> Floats:
