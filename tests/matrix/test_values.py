@@ -9,6 +9,7 @@ from scipy import sparse
 import widesift as ws
 from oracles import assert_certified, imputed
 from problems import planted
+from widesift.matrix import Rows, as_table
 
 LAYOUTS = [np.asarray, sparse.csc_array]
 
@@ -97,3 +98,17 @@ def test_infinity_in_a_frame_names_the_column():
         ws.SparseLDA().fit(frame, y)
     with pytest.raises(ValueError, match=r"\bgene1\b"):
         model.predict(frame)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("columns", [[], [3], [0, 2, 3, 5, 6], [6, 0, 2, 3, 5], list(range(7))])
+@pytest.mark.parametrize("elsewhere", [0.0, 1e300, np.nan])
+def test_a_product_ignores_the_other_rows_and_columns(order, columns, elsewhere):
+    rng, columns = np.random.default_rng(0), np.array(columns, dtype=int)
+    rows, X = Rows(1.0 * (np.arange(40) % 5 > 0)), np.full((40, 7), elsewhere, order=order)
+    X[np.ix_(rows.index, columns)] = own = rng.normal(size=(32, len(columns)))
+    R = rng.normal(size=(3, 32))
+    R -= R.mean(axis=1, keepdims=True)
+    matrix = as_table(X).matrix.take(columns)
+    found = np.hstack(matrix.products(rows, matrix.moments([rows])[0], R, lambda block, _: block))
+    assert_allclose(found, R @ own, atol=1e-12)

@@ -23,6 +23,8 @@ from widesift.matrix.strata import Strata
 
 # Enough work for a thread to be worth its while.
 WIDE_CELLS = 1 << 21
+# Gathering a cell, and reading one in place, take as long as this many multiply-adds.
+GATHER_COST, READ_COST = 50, 10
 
 
 class Dense(Matrix):
@@ -68,35 +70,41 @@ class Dense(Matrix):
     def products(
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
     ) -> list[T]:
-        ready = self.columns is None and self.array.dtype == np.float64 and len(rows) == self.shape[0]
-        if by_columns(self.array) and self.array.dtype in DECODABLE and 2 * len(rows) >= self.shape[0]:
-            return self._column_products(rows, moments.mean, R, collect)
-        if not ready and not self.array.flags.c_contiguous:
+        array, n = self.array, self.shape[0]
+        by_runs = by_columns(array) and array.dtype in DECODABLE and 2 * len(rows) >= n
+        # Multiplying other rows by zero, and dropping other columns, can be quicker than leaving them out.
+        surplus = array.size / (len(rows) * self.shape[1]) if self.shape[1] else np.inf
+        in_place = array.dtype == np.float64 and surplus <= 1 + GATHER_COST / max(len(R), READ_COST)
+        in_place = in_place and (self.columns is None or bool((np.diff(self.columns) > 0).all()))
+        if not by_runs and not array.flags.c_contiguous and not (in_place and surplus == 1):
             return super().products(rows, moments, R, collect)
+        spread = rows.spread(R) if by_runs or in_place else R
 
         def visit(span: slice) -> T:
-            if ready and moments.plain[span].all():
-                return collect(R @ self.array[:, span], span)
-            # Wide and short blocks read a C-ordered array in long runs.
             block, mean = self.take(span), moments.mean[span]
+            if by_runs:
+                columns = np.arange(span.start, span.stop) if block.columns is None else block.columns
+                return collect(project(array, columns, mean, spread), span)
+            if in_place and moments.plain[span].all():
+                product = block._times_in_place(spread)
+                if len(rows) == n or np.isfinite(product).all():  # another row may have a missing value
+                    return collect(product, span)
+            # Wide and short blocks read a C-ordered array in long runs.
             product = np.zeros((len(R), block.shape[1]))
             for some in spans(len(rows), max(2 * len(R), BLOCK_CELLS // max(block.shape[1], 1))):
                 product += R[:, some] @ block.centred(rows.index[some], mean)
             return collect(product, span)
 
-        width = max(256, min(BLOCK_CELLS // len(R) // (1 if ready else 4), WIDE_CELLS // len(rows)))
-        return parallel_map(visit, spans(self.shape[1], width))
+        width = min(BLOCK_CELLS // len(R) // (1 if by_runs or in_place else 4), WIDE_CELLS // len(rows))
+        return parallel_map(visit, spans(self.shape[1], max(64 if by_runs else 256, width)))
 
-    def _column_products(
-        self, rows: Rows, mean: Floats, R: Floats, collect: Callable[[Floats, slice], T]
-    ) -> list[T]:
-        spread = np.zeros((len(R), self.shape[0]))  # reading all the rows is quicker than skipping a few
-        spread[:, rows.selector] = R
-        columns = np.arange(self.shape[1]) if self.columns is None else self.columns
-        return parallel_map(
-            lambda span: collect(project(self.array, columns[span], mean[span], spread), span),
-            spans(len(columns), max(64, min(BLOCK_CELLS // len(R), WIDE_CELLS // self.shape[0]))),
-        )
+    def _times_in_place(self, R: Floats) -> Floats:
+        """R @ X, from the stretch of the array that holds the columns."""
+        if self.columns is None:
+            return R @ self.array
+        first, last = self.columns[[0, -1]].tolist()
+        with np.errstate(all="ignore"):  # the columns between are none of ours
+            return np.asarray(R @ self.array[:, first : last + 1]).take(self.columns - first, axis=1)
 
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)

@@ -41,6 +41,14 @@ class Rows:
         """`index[span]`, as a slice where it can be one."""
         return span if isinstance(self.selector, slice) else self.index[span]
 
+    def spread(self, vectors: Floats) -> Floats:
+        """Vectors over these rows as vectors over all, with zeros for the others."""
+        if len(self) == len(self.weights):
+            return np.ascontiguousarray(vectors)
+        out = np.zeros((len(vectors), len(self.weights)))
+        out[:, self.index] = vectors
+        return out
+
     @cached_property
     def kept(self) -> Floats:
         """The weights of the rows in `index`."""

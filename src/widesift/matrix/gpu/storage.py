@@ -120,7 +120,7 @@ class OnGpu(Matrix):
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
         old, whole = self.shape[1] - count, rows.unit and len(rows) == self.shape[0]
         with self._working():
-            root, spread = cupy.sqrt(cupy.asarray(rows.weights)), _spread(rows, R)
+            root, spread = cupy.sqrt(cupy.asarray(rows.weights)), cupy.asarray(rows.spread(R))
             gram, cross = cupy.zeros((count, self.shape[1])), cupy.zeros((count, len(R)))
             for band in self._bands():
                 chunk = self._centred(band, mean).T
@@ -159,7 +159,7 @@ class OnGpu(Matrix):
 
     def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
         with self._working():
-            return _host(_spread(rows, R) @ self._centred(ALL, moments.mean))
+            return _host(cupy.asarray(rows.spread(R)) @ self._centred(ALL, moments.mean))
 
     def table_blocks(self, strata: Strata, cells: int = BLOCK_CELLS) -> list[slice]:
         return spans(self.shape[1], max(1, min(cells // self.shape[0], BLOCK_COUNTS // level_cells(strata))))
@@ -188,10 +188,3 @@ class _Decoded(OnGpu):
 
 def _host(array: Any) -> Array:
     return np.asarray(cupy.asnumpy(array, order="A"))
-
-
-def _spread(rows: Rows, R: Floats) -> Any:
-    """Vectors over a fold's rows, with zeros for the other rows."""
-    spread = cupy.zeros((len(R), len(rows.weights)))
-    spread[:, rows.selector] = cupy.asarray(R)
-    return spread
