@@ -4,7 +4,6 @@ Work is split by the data's shape alone, so results do not depend on the thread 
 """
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -30,8 +29,9 @@ class _Crew:
 
     def __init__(self, size: int) -> None:
         self.size, self.idle, self.lock = size, size - 1, threading.Lock()
-        # A thread that waits lends its place to another, so there can be more than are ever at work.
-        self.pool = ThreadPoolExecutor(sys.maxsize)
+        # A thread that waits lends its place to another, so there are more than are ever at work. Each
+        # keeps memory of its own in the allocator and in BLAS, so there are not many more.
+        self.pool = ThreadPoolExecutor(max(1, 2 * size - 2))
 
     def claim(self, most: int) -> int:
         with self.lock:
@@ -161,10 +161,12 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     try:
         work(recruit)
     finally:
-        leave()
-        if helpers:
-            wait(helpers)
-    for helper in helpers:
+        started = [helper for helper in helpers if not helper.cancel()]
+        for _ in range(1 + len(helpers) - len(started)):
+            leave()
+        if started:
+            wait(started)
+    for helper in started:
         helper.result()
     return results
 

@@ -12,7 +12,7 @@ from widesift.recipe.normalization import METHODS
 from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Recipe
 from widesift.selection.folds import make_folds
-from widesift.selection.tuning import Fit, Search, tune
+from widesift.selection.tuning import Fit, Search, enough_threads, tune
 
 
 class TunedDiscriminant(Discriminant):
@@ -54,4 +54,5 @@ class TunedDiscriminant(Discriminant):
         normalize = check_choice("normalize", self.normalize or "none", (*METHODS, "auto"))
         search = Search(penalty, fractions, ridges, select, normalize, *self._priors(labels))
         folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
-        return tune(table, labels, folds, recipe, search)
+        with enough_threads(table):
+            return tune(table, labels, folds, recipe, search)

@@ -102,9 +102,10 @@ class Dense(Matrix):
         """R @ X, from the stretch of the array that holds the columns."""
         if self.columns is None:
             return R @ self.array
-        first, last = self.columns[[0, -1]].tolist()
+        first, last = int(self.columns[0]), int(self.columns[-1])
         with np.errstate(all="ignore"):  # the columns between are none of ours
-            return np.asarray(R @ self.array[:, first : last + 1]).take(self.columns - first, axis=1)
+            stretch: Floats = R @ self.array[:, first : last + 1]
+        return stretch.take(self.columns - first, axis=1)
 
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)

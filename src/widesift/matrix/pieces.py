@@ -229,6 +229,7 @@ class Pieced(Matrix):
         for G, C in self.runner.run(task, jobs, True):
             gram += G
             cross += C
+            del G  # before the next ones are computed
         return gram, cross
 
     def first_infinity(self) -> tuple[int, int] | None:
@@ -329,6 +330,7 @@ class Threads:
             )
 
         report(0, len(jobs))
-        for done, result in enumerate(parallel_stream(one, jobs, 1 if bulky else 8), 1):
-            report(done, len(jobs))
-            yield result
+        results = parallel_stream(one, jobs, 1 if bulky else 8)
+        for done in range(len(jobs)):
+            yield next(results)  # no name holds on to a bulky one
+            report(done + 1, len(jobs))

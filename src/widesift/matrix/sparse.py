@@ -97,7 +97,8 @@ class Sparse(Matrix):
         data, indices = np.empty(self.stored, self.data.dtype), np.empty(self.stored, np.int32)
         starts = np.zeros(len(self.starts), np.int64)
         kernels.copy_rows(*self.arrays, self._positions(rows), data, indices, starts)
-        return Sparse(data[: starts[-1]], indices[: starts[-1]], starts, len(rows))
+        # Views would keep the full-sized arrays alive.
+        return Sparse(data[: starts[-1]].copy(), indices[: starts[-1]].copy(), starts, len(rows))
 
     def _positions(self, rows: Index) -> Index:
         """Each row's place among `rows`, or -1."""

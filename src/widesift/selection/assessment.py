@@ -26,13 +26,14 @@ from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score
 from widesift.selection.permutations import p_value, shuffle_labels, statistic
+from widesift.selection.tuning import SMALL_CELLS, enough_threads
 
 # Folds share training samples, so a sample counts as a half at the high end of an interval. At the low end
 # it counts as a third, because the model of all the samples tends to beat those of the folds. With a half
 # at both ends, some simulated designs were covered under 90% of the time, nearly always on that side.
 SAMPLE_WORTH = (1 / 3, 1 / 2)
-# The luck of the split matters with few samples, and repeats and copies are cheap with few cells.
-REPEATS, REPEAT_SAMPLES, SMALL_CELLS = 3, 500, 10**7
+# The luck of the split matters with few samples, and repeats are cheap with few cells.
+REPEATS, REPEAT_SAMPLES = 3, 500
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
 LEVEL = 0.05
@@ -149,7 +150,8 @@ def assess(
             data = data.on(estimator.device)
             data.check_finite()
         start = time.process_time()
-        results = parallel_map(run, folds)
+        with enough_threads(data) if ours else nullcontext():
+            results = parallel_map(run, folds)
         small = (
             ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
         )

@@ -1,11 +1,12 @@
 """Choose the normalisation, ridge and alpha by cross-validation, refit on all the rows, and calibrate."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats
 from widesift.matrix import Rows, Table
 from widesift.recipe.arguments import check_choice
@@ -32,6 +33,9 @@ USUAL_SHARE = 0.975
 MOST_HELD_OUT = 60_000
 # With over twice this many samples, a random set of this many chooses the normalisation.
 TRIAL_SAMPLES = 25_000
+# Within this many samples and cells a fit is so much Python, in which threads take turns, that more threads
+# than this slow it down.
+SMALL_SAMPLES, SMALL_CELLS, SMALL_THREADS = 400, 10**7, 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,12 @@ class Fit:
     screen: Screen | None = None
     results: dict[str, Array] | None = None
     best_index: int = 0
+
+
+def enough_threads(table: Table) -> AbstractContextManager[None]:
+    """Hold fits on a small table to the threads that they can use."""
+    small = len(table) <= SMALL_SAMPLES and table.matrix.stored <= SMALL_CELLS
+    return threads(SMALL_THREADS) if small else nullcontext()
 
 
 def tune(
