@@ -31,9 +31,9 @@ def _path(X: NDArray[np.float32], y: problems.Labels, **options: object) -> obje
 WORK = {"`SparseLDACV.fit`": _tuned, "`FeatureScreen.fit`": _screen, "`scoring_path` to α_max/10": _path}
 SHAPES = {
     (10_000, 200_000, 10): list(WORK),
-    (200_000, 4_000, 5): ["`SparseLDACV.fit`"],
     (2_000, 50_000, 6): ["`SparseLDACV.fit`"],
     (200, 20_000, 4): ["`SparseLDACV.fit`"],
+    (50_000, 4_000, 5): ["`SparseLDACV.fit`"],
 }
 
 

@@ -6,11 +6,16 @@ from widesift._blas import PLAIN, TRANSPOSED, fortran
 from widesift._compile import kernel
 from widesift._lanes import aligned
 from widesift._types import Array, Floats, Index
+from widesift.matrix.tiles import prefetch
 
 # The types that a kernel can read. Others take NumPy's slower route.
 DECODABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
 # A panel of this many columns and rows stays in the first cache, and BLAS multiplies it without packing.
 PANEL_COLUMNS, PANEL_ROWS = 8, 512
+# Stored by rows, this many rows make a panel.
+BAND_ROWS = 16
+# So many values of a line are fetched, so many lines before they are read.
+FETCHED, AHEAD = 1024, 4
 EVERY = np.empty(0, np.intp)
 
 
@@ -31,11 +36,20 @@ def decode(array: Array, rows: Index | None, columns: Index | None, mean: Floats
     return out.T if flipped else out
 
 
-def project(array: Array, columns: Index, mean: Floats, R: Floats) -> Floats:
+def project_columns(array: Array, columns: Index, mean: Floats, R: Floats) -> Floats:
     """R @ decode(array, None, columns, mean) for an array stored by columns, one panel at a time."""
     out, panel = np.zeros((len(columns), len(R))), aligned((PANEL_COLUMNS, PANEL_ROWS), np.float64)
-    _project(read_only(array.T), columns, np.ascontiguousarray(mean), R, panel, out)
+    _project_columns(read_only(array.T), columns, np.ascontiguousarray(mean), R, panel, out)
     return out.T
+
+
+def project_rows(array: Array, rows: Index, columns: Index | None, mean: Floats, R: Floats) -> Floats:
+    """R @ decode(array, rows, columns, mean) for an array stored by rows."""
+    out, band = np.zeros((len(R), len(mean))), aligned((BAND_ROWS, len(mean)), np.float64)
+    inner = EVERY if columns is None else columns
+    if len(mean):
+        _project_rows(read_only(array), rows, inner, *map(np.ascontiguousarray, (mean, R)), band, out)
+    return out
 
 
 def read_only(array: Array) -> Array:
@@ -47,15 +61,21 @@ def read_only(array: Array) -> Array:
 
 @kernel
 def _decode(array: Array, outer: Index, inner: Index, mean: Floats, flipped: bool, out: Floats) -> None:
-    for a in range(len(outer)):
+    for a in range(len(out)):
         source, target = array[outer[a]], out[a]
+        if a + AHEAD < len(outer):  # short runs far apart defeat the processor's own guesses
+            coming = array[outer[a + AHEAD]]
+            for b in range(0, min(len(target), FETCHED), 8):
+                prefetch((coming, inner[b] if len(inner) else b))
         for b in range(len(target)):
             value = source[np.uint64(inner[b] if len(inner) else b)] - (mean[a] if flipped else mean[b])
             target[b] = value if value == value else 0.0
 
 
 @kernel
-def _project(array: Array, columns: Index, mean: Floats, R: Floats, panel: Floats, out: Floats) -> None:
+def _project_columns(
+    array: Array, columns: Index, mean: Floats, R: Floats, panel: Floats, out: Floats
+) -> None:
     q, n = R.shape
     for top in range(0, n, PANEL_ROWS):
         height, part = min(PANEL_ROWS, n - top), R[0, top:]
@@ -68,3 +88,14 @@ def _project(array: Array, columns: Index, mean: Floats, R: Floats, panel: Float
                     target[i] = value if value == value else 0.0
             sizes = TRANSPOSED, PLAIN, q, width, height
             fortran("dgemm", (*sizes, 1.0, part, n, panel, PANEL_ROWS, 1.0, out[first:], q))
+
+
+@kernel
+def _project_rows(
+    array: Array, rows: Index, inner: Index, mean: Floats, R: Floats, band: Floats, out: Floats
+) -> None:
+    (q, n), width = R.shape, len(mean)
+    for top in range(0, n, BAND_ROWS):
+        height = min(BAND_ROWS, n - top)
+        _decode(array, rows[top:], inner, mean, np.bool_(False), band[:height])
+        fortran("dgemm", (PLAIN, PLAIN, width, q, height, 1.0, band, width, R[0, top:], n, 1.0, out, width))

@@ -17,12 +17,14 @@ from widesift.matrix.base import (
     T,
     spans,
 )
-from widesift.matrix.decoding import DECODABLE, by_columns, decode, project
+from widesift.matrix.decoding import DECODABLE, by_columns, decode, project_columns, project_rows
 from widesift.matrix.rows import Rows
 from widesift.matrix.strata import Strata
 
 # Enough work for a thread to be worth its while.
 WIDE_CELLS = 1 << 21
+# A decoded band of this many columns stays in the second cache.
+WIDEST_BAND = 2048
 # Gathering a cell, and reading one in place, take as long as this many multiply-adds.
 GATHER_COST, READ_COST = 50, 10
 
@@ -71,12 +73,12 @@ class Dense(Matrix):
         self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
     ) -> list[T]:
         array, n = self.array, self.shape[0]
-        by_runs = by_columns(array) and array.dtype in DECODABLE and 2 * len(rows) >= n
+        by_runs = by_columns(array) and 2 * len(rows) >= n
         # Multiplying other rows by zero, and dropping other columns, can be quicker than leaving them out.
         surplus = array.size / (len(rows) * self.shape[1]) if self.shape[1] else np.inf
         in_place = array.dtype == np.float64 and surplus <= 1 + GATHER_COST / max(len(R), READ_COST)
         in_place = in_place and (self.columns is None or bool((np.diff(self.columns) > 0).all()))
-        if not by_runs and not array.flags.c_contiguous and not (in_place and surplus == 1):
+        if array.dtype not in DECODABLE or (by_columns(array) and not by_runs):
             return super().products(rows, moments, R, collect)
         spread = rows.spread(R) if by_runs or in_place else R
 
@@ -84,19 +86,17 @@ class Dense(Matrix):
             block, mean = self.take(span), moments.mean[span]
             if by_runs:
                 columns = np.arange(span.start, span.stop) if block.columns is None else block.columns
-                return collect(project(array, columns, mean, spread), span)
+                return collect(project_columns(array, columns, mean, spread), span)
             if in_place and moments.plain[span].all():
                 product = block._times_in_place(spread)
                 if len(rows) == n or np.isfinite(product).all():  # another row may have a missing value
                     return collect(product, span)
-            # Wide and short blocks read a C-ordered array in long runs.
-            product = np.zeros((len(R), block.shape[1]))
-            for some in spans(len(rows), max(2 * len(R), BLOCK_CELLS // max(block.shape[1], 1))):
-                product += R[:, some] @ block.centred(rows.index[some], mean)
-            return collect(product, span)
+            return collect(project_rows(block.array, rows.index, block.columns, mean, R), span)
 
-        width = min(BLOCK_CELLS // len(R) // (1 if by_runs or in_place else 4), WIDE_CELLS // len(rows))
-        return parallel_map(visit, spans(self.shape[1], max(64 if by_runs else 256, width)))
+        width = min(BLOCK_CELLS // len(R) if by_runs or in_place else WIDEST_BAND, WIDE_CELLS // len(rows))
+        return parallel_map(
+            visit, spans(self.shape[1], max(64 if by_runs else 256 if in_place else 512, width))
+        )
 
     def _times_in_place(self, R: Floats) -> Floats:
         """R @ X, from the stretch of the array that holds the columns."""

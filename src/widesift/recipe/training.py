@@ -20,7 +20,7 @@ from widesift.screening.statistics import associate, rank
 # A path holds about this many bytes for each row and class, which can matter past this many rows.
 ROW_BYTES, MANY_ROWS = 200, 50_000
 # The folds' columns are copied together if they take at most these shares of a float64 X, and of the budget.
-COPY_SHARE, COPY_BUDGET = 0.45, 1 / 8
+COPY_SHARE, COPY_BUDGET = 0.5, 1 / 8
 
 
 @dataclass(frozen=True)
