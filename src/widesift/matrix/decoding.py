@@ -6,6 +6,7 @@ from widesift._blas import PLAIN, TRANSPOSED, fortran
 from widesift._compile import kernel
 from widesift._lanes import aligned
 from widesift._types import Array, Floats, Index
+from widesift.matrix.slicing import flag
 from widesift.matrix.tiles import prefetch
 
 # The types that a kernel can read. Others take NumPy's slower route.
@@ -48,7 +49,8 @@ def project_rows(array: Array, rows: Index, columns: Index | None, mean: Floats,
     out, band = np.zeros((len(R), len(mean))), aligned((BAND_ROWS, len(mean)), np.float64)
     inner = EVERY if columns is None else columns
     if len(mean):
-        _project_rows(read_only(array), rows, inner, *map(np.ascontiguousarray, (mean, R)), band, out)
+        mean, R = np.ascontiguousarray(mean), np.ascontiguousarray(R)
+        _project_rows(read_only(array), rows, inner, mean, R, band, out)
     return out
 
 
@@ -97,5 +99,5 @@ def _project_rows(
     (q, n), width = R.shape, len(mean)
     for top in range(0, n, BAND_ROWS):
         height = min(BAND_ROWS, n - top)
-        _decode(array, rows[top:], inner, mean, np.bool_(False), band[:height])
+        _decode(array, rows[top:], inner, mean, flag(False), band[:height])
         fortran("dgemm", (PLAIN, PLAIN, width, q, height, 1.0, band, width, R[0, top:], n, 1.0, out, width))
