@@ -33,7 +33,7 @@ from widesift.selection.tuning import SMALL_CELLS, enough_threads
 # at both ends, some simulated designs were covered under 90% of the time, nearly always on that side.
 SAMPLE_WORTH = (1 / 3, 1 / 2)
 # The luck of the split matters with few samples, and repeats are cheap with few cells.
-REPEATS, REPEAT_SAMPLES = 3, 500
+REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
 LEVEL = 0.05
@@ -174,7 +174,7 @@ def plan(n: int, p: int, cv: Any, repeats: int | str) -> tuple[int, bool]:
         return draws, False
     if not is_count(cv):
         return 1, False
-    if n <= REPEAT_SAMPLES and n * p <= SMALL_CELLS:
+    if n <= REPEAT_SAMPLES and n * p <= REPEAT_CELLS:
         return REPEATS, False
     return 1, n >= HOLD_OUT_SAMPLES and (n * p >= HOLD_OUT_CELLS or n >= 10 * HOLD_OUT_SAMPLES)
 

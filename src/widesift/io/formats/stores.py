@@ -62,8 +62,8 @@ class _Blocks:
     place: str
 
     @contextmanager
-    def _open(self, **options: Any) -> Iterator[Any]:
-        with open_store(self.path, **options) as root, damage_errors(self.path, store_kind(self.path)):
+    def _open(self) -> Iterator[Any]:
+        with open_store(self.path) as root, damage_errors(self.path, store_kind(self.path)):
             yield root[self.place] if self.place else root
 
     def __call__(self, rows: slice, columns: slice) -> Any:
@@ -97,9 +97,8 @@ class _Lines(_Blocks):
                 ends = np.diff(starts[lines] // RUN_VALUES) > 0
                 # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
                 # shares one among all who open a file with the same driver.
-                indices = stack.enter_context(open_store(self.path, driver="stdio", locking=False))[
-                    self.place
-                ]["indices"]
+                second = stack.enter_context(open_store(self.path, driver="stdio", locking=False))
+                indices = second[self.place]["indices"]
             for some in np.split(lines, ends.nonzero()[0] + 1):
                 run = self._read(data, indices, starts[some[0] : some[-1] + 2])
                 yield run if len(some) == run.shape[0] else run[some - some[0]]

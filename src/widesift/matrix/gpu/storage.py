@@ -14,6 +14,7 @@ from widesift.matrix.decoding import by_columns
 from widesift.matrix.dense import Dense
 from widesift.matrix.gpu.tables import count_levels, countable, level_cells
 from widesift.matrix.rows import Rows
+from widesift.matrix.sparse_tables import merged
 from widesift.matrix.strata import Strata, Summarise
 
 # A block has at most this many cells, and the screen's at most this many counts.
@@ -170,10 +171,10 @@ class OnGpu(Matrix):
             return Dense(self.values()).tables(strata, n_slices, summarise)
         if not here.all():
             parts = [
-                self.take(at).block_tables(strata, n_slices[at], summarise)
+                (at, self.take(at).block_tables(strata, n_slices[at], summarise))
                 for at in (here.nonzero()[0], (~here).nonzero()[0])
             ]
-            return np.concatenate(parts, axis=-1)[..., (~here).argsort(kind="stable").argsort()]
+            return merged(parts, self.shape[1])
         with self._working():
             tables = _host(count_levels(self.source.values(), strata, n_slices))
         return np.array([summarise(fold.astype(np.float64)) for fold in tables])
