@@ -15,6 +15,7 @@ from widesift._compile import kernel
 from widesift._types import Floats, Index
 from widesift.scoring.gap import duality_gap, inner, penalty
 from widesift.scoring.problem import Problem
+from widesift.scoring.stacks import in_use
 from widesift.scoring.walk import Point
 from widesift.scoring.working_set import DensePool, Pool
 
@@ -50,13 +51,17 @@ def certify(
     values: Pool | None,
     points: Sequence[Point],
     start: Anchor,
+    end: Anchor | None,
     ridge: float,
     trusted: bool,
 ) -> Certificate:
-    """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB."""
+    """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB.
+
+    Any residual can serve as the `end`. Without one, a pass is made at the last point.
+    """
     design, shifts = problem.design, np.array([point.shift for point in points])
     coefs = np.array([point.B for point in points])
-    used = np.flatnonzero(np.asarray(coefs.any(axis=0)).any(axis=1))
+    used = np.flatnonzero(in_use(coefs).any(axis=0))
     used = used[pool[used].argsort()]
     columns, coefs = pool[used], coefs.take(used, axis=1)
     at_hand = (
@@ -71,7 +76,7 @@ def certify(
         end = Anchor(points[-1].shift, R[-1].copy(), pulls[-1])
         unclear = (pulls > shifts[:, None] * problem.weights).any(axis=0)
     else:
-        pulls, end = None, Anchor(points[-1].shift, R[-1].copy(), design.gradient_norms(R[-1:])[0])
+        pulls, end = None, end or Anchor(points[-1].shift, R[-1].copy(), design.gradient_norms(R[-1:])[0])
         unclear = _bound(problem, R, shifts, start, end) > problem.weights
     unclear[pool] = not trusted
     doubtful = unclear.nonzero()[0]

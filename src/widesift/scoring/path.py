@@ -10,19 +10,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from widesift._compile import kernel
 from widesift._threads import parallel_map
-from widesift._types import Floats
+from widesift._types import Floats, Index
 from widesift.matrix.base import spans
 from widesift.scoring.certificate import FEW_POINTS, Anchor, Certificate, certify
 from widesift.scoring.least_squares import least_squares
 from widesift.scoring.problem import Problem, Solutions
-from widesift.scoring.walk import Point, Walker
-from widesift.scoring.working_set import GramPool, Pool
+from widesift.scoring.stacks import in_use
+from widesift.scoring.walk import Point, Walker, reach
+from widesift.scoring.working_set import DensePool, GramPool, Pool
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
-# One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, or
-# for two classes, where passes are most of the work. Further still, the pool misses too many columns.
+# One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, for
+# the last ones, or for two classes, where passes are most of the work. Further still, the pool misses too
+# many columns.
 BATCH_REACH, LONG_REACH = 0.7, 0.55
 # Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. One
 # thread does the same, though the second starts from further away, so that the result is the same.
@@ -34,8 +37,11 @@ BATCH_CELLS = 1 << 23
 # The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
 # over √q since a norm of more responses wanders less, ...
 POOL_MARGIN = 0.15
-# ... up to this many, or twice the active ones, beside those.
-POOL_FLOOR = 300
+# ... up to this many, or twice the active ones, beside those. Dense columns are cheap, so each time that
+# a pool of them falls short the limit doubles, up to this factor.
+POOL_FLOOR, MOST_GROWTH = 300, 4
+# Each addition to a Gram matrix reads all its columns again, so past this share of them it takes the rest.
+NEARLY_ALL = 0.7
 
 
 def _with_stepping_stones(start: float, alphas: Floats) -> tuple[Floats, Floats]:
@@ -66,8 +72,10 @@ class Path:
         p = len(problem.weights)
         # Without ridge a twin is kept out; with ridge the twins share a coefficient.
         self.price = np.where((problem.leader == np.arange(p)) | (ridge > 0), problem.weights, np.inf)
+        self.n_usable = int(np.count_nonzero(self.price < np.inf))
         self.columns = np.zeros(0, dtype=np.intp)
         self.pool: Pool | None = None
+        self.growth = 1
         shift = problem.n * problem.alpha_max
         # The last two solutions, on `columns`, and the last two passes over X.
         self.points = [Point(shift, np.zeros((0, problem.q)), np.zeros((0, problem.q)), problem.total)] * 2
@@ -114,10 +122,8 @@ class Path:
         done = 0
         while done < len(steps):
             ahead = steps[done : done + most] * problem.n
-            usual, long = (
-                int(np.count_nonzero(ahead >= reach * ahead[0])) for reach in (BATCH_REACH, LONG_REACH)
-            )
-            shifts = ahead[: long if problem.q == 1 or long <= FEW_POINTS else usual]
+            usual, long = (-ahead).searchsorted((-BATCH_REACH * ahead[0], -LONG_REACH * ahead[0]), "right")
+            shifts = ahead[: long if problem.q == 1 or long <= FEW_POINTS or long == len(ahead) else usual]
             certificate = self._solve_batch(shifts.tolist())
             keep = wanted[done : done + len(shifts)].nonzero()[0]
             if len(keep):
@@ -127,8 +133,8 @@ class Path:
                     certificate.fitted[keep],
                 )
                 if problem.design.rounding:
-                    reach = np.linalg.norm(coefs, axis=2) @ problem.lengths[certificate.columns]
-                    gaps = gaps + 2 * problem.design.rounding * reach * (reach + np.sqrt(2 * self.unit))
+                    size = np.linalg.norm(coefs, axis=2) @ problem.lengths[certificate.columns]
+                    gaps = gaps + 2 * problem.design.rounding * size * (size + np.sqrt(2 * self.unit))
                 yield problem.solutions(
                     steps[done + keep], certificate.columns, coefs, gaps / self.unit, fitted
                 )
@@ -141,31 +147,39 @@ class Path:
         while ahead := shifts[len(self.points) - 2 :]:
             count = len(self.walkers) if may_pair and self._heavy() else 1
             self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in ahead[:count]])
+        start = self.anchors[-1]
+        # With no usable column outside the pool, there is nothing for a pass to find.
+        end = start if len(self.columns) == self.n_usable else None
         while True:
             points = self.points[2:]
             certificate = certify(
-                self.problem, self.columns, self.pool, points, self.anchors[-1], self.ridge, self._trusted()
+                self.problem, self.columns, self.pool, points, start, end, self.ridge, self._trusted()
             )
-            failed = (~(certificate.gaps <= self.limit)).nonzero()[0]
-            urgency = np.zeros(len(self.price))
-            if len(failed):
-                pulls = (certificate.pulls[failed] / np.array(shifts)[failed, None]).max(axis=0)
-                urgency[certificate.doubtful] = pulls / self.price[certificate.doubtful]
-                urgency[self.columns] = 0.0
-            if not (urgency > 1).any():
-                self.points, self.anchors = self.points[-2:], [self.anchors[-1], certificate.end]
+            end, urgency = certificate.end, self._missed(certificate, shifts)
+            if urgency is None:
+                self.points, self.anchors = self.points[-2:], [start, end]
                 return certificate
             self.points[2:] = [
                 point._replace(gap=gap) for point, gap in zip(points, certificate.gaps, strict=True)
             ]
-            urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
+            self.growth = min(2 * self.growth, MOST_GROWTH) if isinstance(self.pool, DensePool) else 1
             self._choose_pool(urgency)
+            failed = [i for i, point in enumerate(self.points[2:], 2) if not point.gap <= self.limit]
             for span in spans(len(failed), len(self.walkers) if self._heavy() else 1):
-                again = [self.points[i + 2] for i in failed[span]]
-                for i, point in zip(
-                    failed[span], self._steps([(old, old, old.shift) for old in again]), strict=True
-                ):
-                    self.points[i + 2] = point
+                jobs = [(self.points[i], self.points[i], self.points[i].shift) for i in failed[span]]
+                for i, point in zip(failed[span], self._steps(jobs), strict=True):
+                    self.points[i] = point
+
+    def _missed(self, certificate: Certificate, shifts: list[float]) -> Floats | None:
+        """Each column's urgency, if the gaps are too large because of columns that the pool lacks."""
+        failed = ~(certificate.gaps <= self.limit)
+        if not failed.any():
+            return None
+        urgency = np.zeros(len(self.price))
+        pulls = (certificate.pulls[failed] / np.array(shifts)[failed, None]).max(axis=0)
+        urgency[certificate.doubtful] = pulls / self.price[certificate.doubtful]
+        urgency[self.columns] = np.inf  # the pool only grows until the batch is certified
+        return urgency if np.count_nonzero(urgency > 1) > len(self.columns) else None
 
     def _heavy(self, size: int = 0) -> bool:
         """Whether a sweep over that many columns, or else the active ones, is long enough for pairs."""
@@ -186,36 +200,36 @@ class Path:
     def _forecast(self, shift: float) -> Floats:
         """How near each column will be to entering at nα = `shift`; infinite if it is in use."""
         before, last = self.anchors
-        reach = (shift - last.shift) / (last.shift - before.shift) if last.shift < before.shift else 0.0
-        predicted = (last.pull + min(reach, 4.0) * (last.pull - before.pull)) / shift
-        urgency: Floats = np.maximum(predicted, last.pull / last.shift) / self.price
-        urgency[self.columns[np.hstack([point.B for point in self.points]).any(axis=1)]] = np.inf
+        urgency = _nearness(before.pull, last.pull, reach(before.shift, last.shift, shift), last.shift, shift)
+        urgency /= self.price
+        urgency[self.columns[in_use(np.array([point.B for point in self.points])).any(axis=0)]] = np.inf
         return urgency
 
     def _choose_pool(self, urgency: Floats) -> None:
         columns = (urgency > 1 - POOL_MARGIN / math.sqrt(self.problem.q)).nonzero()[0]
-        held = int(np.count_nonzero(urgency[columns] == np.inf))
-        room = held + max(POOL_FLOOR, 2 * held)
+        keys = -urgency[columns]
+        held = int(np.count_nonzero(keys == -np.inf))
+        room = held + self.growth * max(POOL_FLOOR, 2 * held)
         if len(columns) > room:
-            columns = np.sort(columns[np.argpartition(-urgency[columns], room)[:room]])
-        columns = columns[np.argsort(-urgency[columns], kind="stable")]  # so that the idle ones lie together
+            best = np.sort(keys.argpartition(room)[:room])
+            columns, keys = columns[best], keys[best]
+        columns = columns[keys.argsort(kind="stable")]  # so that the idle ones lie together
         if isinstance(self.pool, GramPool):  # its entries are dear, so it keeps them all
+            if len(columns) > NEARLY_ALL * self.n_usable:
+                columns = (self.price < np.inf).nonzero()[0]
             columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns)])
             if len(columns) == len(self.columns):
                 return
-        pool = self.problem.pool(columns, self.pool, self.columns)
         place = np.full(len(urgency), -1)
-        place[columns] = np.arange(len(columns))
-        old = (place[self.columns] >= 0).nonzero()[0]
-        new = place[self.columns[old]]
+        place[self.columns] = np.arange(len(self.columns))
+        origins = place[columns]
+        pool = self.problem.pool(columns, self.pool, origins)
         # The residuals stay as they are, so only the entrants' gradients are unknown.
-        coefs, gradients = both = np.zeros((2, len(self.points), len(columns), self.problem.q))
-        both[:, :, new] = (
-            np.array([(point.B, point.gradient) for point in self.points]).swapaxes(0, 1).take(old, axis=2)
-        )
-        unknown = np.ones(len(columns), bool)
-        unknown[new] = type(pool) is not type(self.pool)  # those from a Gram matrix are less precise
-        entrants = unknown.nonzero()[0]
+        coefs, gradients = np.zeros((2, len(self.points), len(columns), self.problem.q))
+        for point, B, gradient in zip(self.points, coefs, gradients, strict=True):
+            _carry(point.B, point.gradient, origins, B, gradient)
+        # Those from a Gram matrix are less precise.
+        entrants = (origins < 0).nonzero()[0] if type(pool) is type(self.pool) else np.arange(len(columns))
         if len(entrants):
             gradients[:, entrants] = pool.gradients(coefs, entrants)
         self.points = [
@@ -230,8 +244,24 @@ class Path:
             return True
         last, lengths = self.points[-1], self.problem.lengths[self.columns]
         sizes = np.linalg.norm(last.B, axis=1)
-        reach = sizes @ lengths + np.sqrt(self.problem.total)
-        rounding = 1e-15 * reach * (lengths / self.weights).max()
+        rounding = 1e-15 * (sizes @ lengths + np.sqrt(self.problem.total)) * (lengths / self.weights).max()
         return bool(
             rounding * (sizes @ self.weights) + (rounding / last.shift) ** 2 * last.rss < 1e-4 * self.limit
         )
+
+
+@kernel
+def _nearness(before: Floats, last: Floats, reach: float, last_shift: float, shift: float) -> Floats:
+    """Each gradient's norm over nα, as it is or as a line predicts it, whichever is larger."""
+    out = np.empty(len(last))
+    for j in range(len(last)):
+        out[j] = max((last[j] + reach * (last[j] - before[j])) / shift, last[j] / last_shift)
+    return out
+
+
+@kernel
+def _carry(B: Floats, gradient: Floats, origins: Index, to_B: Floats, to_gradient: Floats) -> None:
+    """Copy each row from its origin, unless that is negative."""
+    for j in range(len(origins)):
+        for k in range(B.shape[1] if origins[j] >= 0 else 0):
+            to_B[j, k], to_gradient[j, k] = B[origins[j], k], gradient[origins[j], k]

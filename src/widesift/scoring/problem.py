@@ -9,7 +9,7 @@ import numpy as np
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
 from widesift.scoring.scores import optimal_scores
-from widesift.scoring.stacks import product, side_by_side, take_rows
+from widesift.scoring.stacks import in_use, product, side_by_side, take_rows
 from widesift.scoring.twins import N_PROBES, find_twins, probes
 from widesift.scoring.working_set import DensePool, GramPool, Pool, SparsePool
 
@@ -38,7 +38,7 @@ class Solutions:
     @property
     def selected(self) -> Mask:
         """(alphas, columns)."""
-        return np.asarray(self.coefs.any(axis=2))
+        return in_use(np.ascontiguousarray(self.coefs))
 
     @classmethod
     def join(cls, parts: Sequence["Solutions"]) -> "Solutions":
@@ -57,12 +57,12 @@ class Solutions:
         return cls(alphas, columns, coefs, gaps, cross, spread)
 
     def take(self, which: Index | slice) -> "Solutions":
-        coefs = self.coefs[which]
-        used = coefs.any(axis=(0, 2))
+        coefs = np.ascontiguousarray(self.coefs[which])
+        used = in_use(coefs).any(axis=0)
         return Solutions(
             self.alphas[which],
             self.columns[used],
-            coefs[:, used],
+            coefs.compress(used, axis=1),
             self.gaps[which],
             self.cross[which],
             self.spread[which],
@@ -130,8 +130,8 @@ class Problem:
         leaders, starts = np.unique(self.leader[others], return_index=True)
         return dict(zip(leaders.tolist(), np.split(others, starts)[1:], strict=True))
 
-    def pool(self, columns: Index, known: Pool | None = None, held: Index | None = None) -> Pool:
-        """The problem on `columns`. Those that the pool `known` has, `held`, are not read again."""
+    def pool(self, columns: Index, known: Pool | None = None, origins: Index | None = None) -> Pool:
+        """The problem on `columns`. Those that are at `origins` in the pool `known` are not read again."""
         design, n_rows, size = self.design, self.design.shape[0], len(columns)
         if n_rows * size > SMALL_SET:
             sparse = design.sparse_columns(columns)
@@ -140,14 +140,14 @@ class Problem:
                 return SparsePool(sparse, np.vstack([intercept, self.basis]), self.Y)
             if size < n_rows:
                 return self._gram_pool(columns, known if isinstance(known, GramPool) else None)
-        if not isinstance(known, DensePool) or held is None or len(held) == 0 or n_rows * size <= SMALL_SET:
+        if (
+            not isinstance(known, DensePool)
+            or origins is None
+            or len(known.X) == 0
+            or n_rows * size <= SMALL_SET
+        ):
             return DensePool(self.project(design.columns(columns)), self.Y)
-        place = np.full(design.shape[1], -1)
-        place[held] = np.arange(len(held))
-        X, new = (
-            take_rows(known.X, place[columns], np.empty((size, n_rows))),
-            (place[columns] < 0).nonzero()[0],
-        )
+        X, new = take_rows(known.X, origins, np.empty((size, n_rows))), (origins < 0).nonzero()[0]
         new = new[columns[new].argsort()]
         X[new] = self.project(design.columns(columns[new]))
         return DensePool(X, self.Y)

@@ -4,7 +4,7 @@ import numpy as np
 
 from widesift._compile import kernel
 from widesift._threads import parallel_map, shares
-from widesift._types import Floats, Index
+from widesift._types import Floats, Index, Mask
 
 # The cost model, in nanoseconds on one core.
 FLOP = 0.025  # a multiply-add in a float64 matrix product
@@ -40,6 +40,20 @@ def _pick(G: Floats, rows: Index, columns: Index, out: Floats) -> None:
         source, target = G[rows[a]], out[a]
         for b in range(len(columns)):
             target[b] = source[np.uint64(columns[b])]
+
+
+@kernel
+def in_use(coefs: Floats) -> Mask:
+    """Which rows are not zero in each B of a stack. NumPy is slow to reduce so short an axis."""
+    count, size, q = coefs.shape
+    used = np.empty((count, size), np.bool_)
+    for i in range(count):
+        for j in range(size):
+            found = False
+            for k in range(q):
+                found |= coefs[i, j, k] != 0
+            used[i, j] = found
+    return used
 
 
 def side_by_side(coefs: Floats) -> Floats:

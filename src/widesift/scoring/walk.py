@@ -43,11 +43,9 @@ class Walker:
 
     def step(self, pool: Pool, weights: Floats, before: Point, last: Point, shift: float) -> Point:
         """The solution at nα = `shift`, from the two before it."""
-        reach = (
-            min((shift - last.shift) / (last.shift - before.shift), 4.0) if last.shift < before.shift else 0.0
-        )
+        ahead = reach(before.shift, last.shift, shift)
         B, gradient, urgency = _extrapolate(
-            before.B, last.B, before.gradient, last.gradient, reach, weights, shift
+            before.B, last.B, before.gradient, last.gradient, ahead, weights, shift
         )
         rss, stalls, best, previous = last.rss, 0, np.inf, last.B
         while True:
@@ -110,6 +108,11 @@ class Walker:
         else:
             lasso(*pool.gram(working), self.total, B, weights, self.ridge, shift, limit)
         whole[working] = B
+
+
+def reach(before: float, last: float, shift: float) -> float:
+    """How many times the last step in nα to go on along its line, to arrive at `shift`."""
+    return min((shift - last) / (last - before), 4.0) if last < before else 0.0
 
 
 def _most_urgent(urgency: Floats) -> Index:
