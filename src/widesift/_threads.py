@@ -22,6 +22,9 @@ U = TypeVar("U")
 
 # In nanoseconds. Waking a thread takes about a quarter of this.
 SHORTEST_JOB = 200_000
+# The cost model, in nanoseconds on one core.
+FLOP = 0.025  # a multiply-add in a float64 matrix product
+CELL = 0.5  # copying a cell, or the least that reading one from memory in a product costs
 
 
 class _Crew:

@@ -7,13 +7,13 @@ Each operation is a reduction over the storage's own blocks. A storage has to gi
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
 from widesift._progress import report
-from widesift._threads import parallel_map, parallel_stream
+from widesift._threads import parallel_map, parallel_stream, shares
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.rows import Rows
@@ -209,9 +209,12 @@ class Matrix(ABC):
             new = chunk[:, old:]
             return new.T @ chunk[:, :old], new.T @ new, new.T @ R[:, some].T
 
+        def add(before: Floats, own: Floats, span: slice) -> None:
+            gram[span, :old] += before[span]
+            gram[span, old:] += own[span]
+
         for before, own, with_R in parallel_stream(products, self._row_blocks(rows, 1024)):
-            gram[:, :old] += before
-            gram[:, old:] += own
+            parallel_map(partial(add, before, own), shares(count, gram.size))
             cross += with_R
         return gram, cross
 

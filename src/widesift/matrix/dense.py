@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widesift._threads import parallel_map, shares
+from widesift._threads import FLOP, parallel_map, shares
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import (
     ALL,
@@ -94,9 +94,10 @@ class Dense(Matrix):
             return collect(project_rows(block.array, rows.index, block.columns, mean, R), span)
 
         width = min(BLOCK_CELLS // len(R) if by_runs or in_place else WIDEST_BAND, WIDE_CELLS // len(rows))
-        return parallel_map(
-            visit, spans(self.shape[1], max(64 if by_runs else 256 if in_place else 512, width))
-        )
+        parts = spans(self.shape[1], max(64 if by_runs else 256 if in_place else 512, width))
+        if len(parts) == 1:  # a few columns of many rows, times many vectors, are still worth sharing
+            parts = shares(self.shape[1], FLOP * len(rows) * self.shape[1] * len(R), 128)
+        return parallel_map(visit, parts)
 
     def _times_in_place(self, R: Floats) -> Floats:
         """R @ X, from the stretch of the array that holds the columns."""

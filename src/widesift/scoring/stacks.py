@@ -3,12 +3,8 @@
 import numpy as np
 
 from widesift._compile import kernel
-from widesift._threads import parallel_map, shares
+from widesift._threads import CELL, FLOP, parallel_map, shares
 from widesift._types import Floats, Index, Mask
-
-# The cost model, in nanoseconds on one core.
-FLOP = 0.025  # a multiply-add in a float64 matrix product
-CELL = 0.5  # copying a cell, or the least that reading one from memory in a product costs
 
 
 def product(A: Floats, B: Floats) -> Floats:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from widesift._compile import kernel
+from widesift._threads import FLOP
 from widesift._types import Floats, Index
 from widesift.scoring.descent import Descent
 from widesift.scoring.gap import duality_gap, inner, penalty, row_norms
 from widesift.scoring.lasso import lasso
 from widesift.scoring.newton import newton
-from widesift.scoring.stacks import FLOP
 from widesift.scoring.working_set import Pool
 
 # A column joins the working set when its gradient is predicted to come this close to the threshold.

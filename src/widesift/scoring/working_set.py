@@ -11,12 +11,12 @@ import numpy as np
 from widesift._blas import multiply_rows, subtract_product
 from widesift._compile import kernel
 from widesift._lanes import aligned
-from widesift._threads import parallel_map, shares
+from widesift._threads import CELL, FLOP, parallel_map, shares
 from widesift._types import Floats, Index
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_kernels import add_product
 from widesift.scoring.gap import inner
-from widesift.scoring.stacks import CELL, FLOP, product, side_by_side, stacked, submatrix
+from widesift.scoring.stacks import product, side_by_side, stacked, submatrix
 from widesift.scoring.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
 
 # More of the cost model, in nanoseconds on one core.
