@@ -6,8 +6,15 @@ from pathlib import Path
 import pytest
 
 from storage import KINDS
+from widesift.selection import tuning
 
 pytest.register_assert_rewrite("oracles")
+
+
+@pytest.fixture(autouse=True)
+def threads_for_tiny_fits(monkeypatch):
+    """Nearly all test data is so small that it would otherwise never meet a second thread."""
+    monkeypatch.setattr(tuning, "TINY_WORK", 0)
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,7 @@ from problems import planted
 from widesift import _processes
 from widesift._processes import process_map
 from widesift._threads import available_threads, parallel_map, threads
+from widesift.selection import tuning
 
 
 def test_nested_calls_never_pass_the_thread_count():
@@ -53,7 +54,7 @@ def in_processes(function, count=4):
         assert other.wait(120) if threading.get_ident() == caller else other.set() is None
 
     with threads(2):
-        return process_map(function, range(count), 60.0, finished)
+        return process_map(function, range(count), True, finished)
 
 
 def test_jobs_run_in_a_process_that_is_gone_afterwards():
@@ -73,7 +74,7 @@ def test_warnings_and_errors_reach_the_caller():
     with pytest.warns(UserWarning, match="from job 1"):
         in_processes(lambda job: job == 1 and warnings.warn("from job 1", stacklevel=1))
     with threads(2), pytest.raises(ZeroDivisionError):
-        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), 60.0, lambda: None)
+        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), True, lambda: None)
 
 
 def test_a_permutation_test_is_the_same_in_processes(monkeypatch):
@@ -85,6 +86,21 @@ def test_a_permutation_test_is_the_same_in_processes(monkeypatch):
     )
     assert 0.05 < found.p_value == expected.p_value
     assert seen == list(range(1, 15 + 19 * 5 + 1))
+
+
+def test_tiny_fits_and_their_shuffles_stay_on_one_thread(monkeypatch):
+    X, y = planted(30, 40)
+
+    def used():
+        seen = set()
+        options = {"permutations": 6, "n_jobs": 2, "progress": lambda *_: seen.add(threading.get_ident())}
+        ws.assess(ws.SparseLDA(), X, y, **options)
+        return len(seen)
+
+    monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e9)
+    assert used() > 1
+    monkeypatch.setattr(tuning, "TINY_WORK", X.size * len(set(y)))
+    assert used() == 1
 
 
 def test_an_inner_block_takes_its_threads_from_the_outer():
@@ -117,7 +133,7 @@ def test_workers_end_when_their_parent_is_killed():
         "import os, time; from widesift._processes import process_map, threads\n"
         "here = os.getpid()\n"
         "def job(_): os.getpid() == here or print(os.getpid(), flush=True); time.sleep(600)\n"
-        "with threads(2): process_map(job, range(2), 60.0, print)"
+        "with threads(2): process_map(job, range(2), True, print)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL

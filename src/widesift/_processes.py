@@ -9,7 +9,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 import psutil
@@ -26,18 +26,22 @@ WORKER_SECONDS, WORKER_BYTES = 1.5, 500_000_000
 _worker: dict[str, Callable[[Any], Any]] = {}
 
 
+def process_count(seconds: float) -> int:
+    """How many processes, this one included, are worth having for jobs that take that long in all."""
+    return min(available_threads(), int(seconds / WORKER_SECONDS), 1 + budget() // WORKER_BYTES)
+
+
 def process_map(
-    function: Callable[[T], U], items: Iterable[T], seconds: float, finished: Callable[[], None]
+    function: Callable[[T], U], items: Iterable[T], processes: bool, finished: Callable[[], None]
 ) -> list[U]:
-    """`parallel_map` of jobs that take about `seconds` in all. Each other thread hands its jobs to a process.
+    """`parallel_map`, in which with `processes` each other thread hands its jobs to a process.
 
     A job that fails or warns there is done again here, so the caller sees what it would without processes.
     """
-    count = min(available_threads(), int(seconds / WORKER_SECONDS), 1 + budget() // WORKER_BYTES)
     caller, own = threading.get_ident(), threading.local()
 
     def attempt(job: T) -> U:
-        if count > 1 and threading.get_ident() != caller:
+        if processes and threading.get_ident() != caller:
             with suppress(Exception):
                 if not hasattr(own, "pool"):
                     own.pool = _start(workers)
@@ -51,7 +55,7 @@ def process_map(
         finished()
         return result
 
-    with ExitStack() as workers, threads(count) if count > 1 else nullcontext():
+    with ExitStack() as workers:
         return parallel_map(run, items)
 
 

@@ -1,7 +1,7 @@
 """What every fitted discriminant model offers."""
 
 from contextlib import nullcontext
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from widesift.selection.tuning import Fit
 class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier and transformer around a fitted `Model`. Subclasses supply `fit_rows`."""
 
+    is_sparse: ClassVar[bool] = True  # whether the penalty selects features
     n_jobs: int | None
     device: str | None
     n_features_in_: int

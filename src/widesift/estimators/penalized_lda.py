@@ -37,6 +37,8 @@ class PenalizedLDA(TunedDiscriminant):
         As in `SparseLDACV`. With `standardize`, A applies to the coefficients of scaled columns.
     """
 
+    is_sparse = False
+
     def __init__(
         self,
         alpha: float | str = "cv",

@@ -54,5 +54,5 @@ class TunedDiscriminant(Discriminant):
         normalize = check_choice("normalize", self.normalize or "none", (*METHODS, "auto"))
         search = Search(penalty, fractions, ridges, select, normalize, *self._priors(labels))
         folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
-        with enough_threads(table):
+        with enough_threads(table, labels, self.is_sparse):
             return tune(table, labels, folds, recipe, search)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from widesift._processes import process_map
+from widesift._processes import process_count, process_map
 from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
@@ -144,22 +144,26 @@ def assess(
         results = parallel_map(partial(predict, estimator, data, false, codes), draw(false, own))
         return tested(false, results)
 
+    def few_threads() -> AbstractContextManager[None]:
+        return enough_threads(data, labels, estimator.is_sparse) if ours else nullcontext()
+
     jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
     with threads(jobs) if ours or jobs is not None else nullcontext():
         if ours:
             data = data.on(estimator.device)
             data.check_finite()
         start = time.process_time()
-        with enough_threads(data) if ours else nullcontext():
+        with few_threads():
             results = parallel_map(run, folds)
         small = (
             ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
         )
-        seconds = small * (time.process_time() - start) / draws * permutations
-        if seconds and not data.matrix.is_sparse:  # a view would carry its whole array to each process
+        workers = process_count(small * (time.process_time() - start) / draws * permutations)
+        if workers > 1 and not data.matrix.is_sparse:  # a view would carry its whole array to each process
             data = replace(data, matrix=Dense(data.matrix.values()))
         seeds = generator.integers(2**63, size=permutations).tolist()
-        null = process_map(shuffled, seeds, seconds, partial(advance, per_draw))
+        with threads(workers) if workers > 1 else few_threads():
+            null = process_map(shuffled, seeds, workers > 1, partial(advance, per_draw))
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
         return _assemble(results, labels, codes, p, p_null, permutations)

@@ -1,5 +1,6 @@
 """Choose the normalisation, ridge and alpha by cross-validation, refit on all the rows, and calibrate."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -36,6 +37,8 @@ TRIAL_SAMPLES = 25_000
 # Within this many samples and cells a fit is so much Python, in which threads take turns, that more threads
 # than this slow it down.
 SMALL_SAMPLES, SMALL_CELLS, SMALL_THREADS = 400, 10**7, 4
+# Within this many cells times classes, a sparse fit is slowed down even by a second thread.
+TINY_WORK = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -57,8 +60,10 @@ class Fit:
     best_index: int = 0
 
 
-def enough_threads(table: Table) -> AbstractContextManager[None]:
-    """Hold fits on a small table to the threads that they can use."""
+def enough_threads(table: Table, labels: Labels, sparse: bool) -> AbstractContextManager[None]:
+    """Hold fits on a small table to the threads that they can use. `sparse` is whether their penalty is."""
+    if sparse and math.prod(table.shape) * len(labels.classes) <= TINY_WORK and not table.matrix.streamed:
+        return threads(1)
     small = len(table) <= SMALL_SAMPLES and table.matrix.stored <= SMALL_CELLS
     return threads(SMALL_THREADS) if small else nullcontext()
 
