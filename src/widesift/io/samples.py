@@ -156,7 +156,7 @@ def choose_samples(source: Source, sheet: Sheet | None, roles: Roles, exempt: Co
     names = list(names) if len(rows) == len(names) else [names[i] for i in rows.tolist()]
     annotations = pd.DataFrame(
         {name: cells for name, cells in described.items() if name != label_name},
-        index=pd.Index(names, name="sample"),
+        index=pd.Index(np.fromiter(names, object, len(names)), name="sample"),
         copy=False,
     )
     return Samples(

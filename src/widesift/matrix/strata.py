@@ -72,12 +72,16 @@ class Strata:
     def groups(self) -> Groups | None:
         """None unless the weights follow a few patterns and are whole, so that sums in any order agree."""
         keys = np.array([*(rows.weights for rows in self.folds), self.classes])
+        if (keys != np.floor(keys)).any():
+            return None
+        if keys.max() < 1 << 16:  # these are sorted by counting
+            keys = keys.astype(np.uint16)
         order = np.lexsort(keys)
-        order = order[keys[:-1, order].any(axis=0)]
-        keys = keys[:, order]
+        order = order[keys[:-1].any(axis=0)[order]]
+        keys = keys.take(order, axis=1)
         firsts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
-        keys = keys[:, firsts]
-        if len(firsts) > MOST_PATTERNS * self.n_classes or (keys != np.floor(keys)).any():
+        keys = keys[:, firsts].astype(np.float64)
+        if len(firsts) > MOST_PATTERNS * self.n_classes:
             return None
         class_starts = keys[-1].searchsorted(np.arange(self.n_classes + 1))
         return Groups(order, np.append(firsts, len(order)), keys[:-1], class_starts)

@@ -25,6 +25,7 @@ from widesift.io.formats.support import (
     library_errors,
     require,
     text_column,
+    text_list,
 )
 from widesift.io.grid import listing, quote
 from widesift.io.limits import check_size
@@ -76,7 +77,7 @@ def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> Assay:
                 values = values or anndata.io.read_elem(node)
                 obs, var = (anndata.io.read_elem(root[frame]) for frame in frames)
             if anndata is not None:
-                cells, genes = text_column(obs.index).tolist(), text_column(var.index).tolist()
+                cells, genes = text_list(obs.index), text_list(var.index)
                 samples = {str(name): _sample_column(column) for name, column in obs.items()}
                 features = {str(name): text_column(column) for name, column in var.items()}
     values, notes = values if is_backed else checked_matrix(values, path), []

@@ -16,6 +16,8 @@ from widesift.matrix.pieces import Layout, band_edges
 
 # A run of this many stored values is still in the cache when it is checked and counted.
 RUN_VALUES = 1 << 19
+# Each value of a sparse matrix is read once, so HDF5's cache of chunks would only copy it a second time.
+UNCACHED = {"rdcc_nbytes": 0}
 
 
 def store_kind(path: Path) -> str:
@@ -62,8 +64,8 @@ class _Blocks:
     place: str
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
-        with open_store(self.path) as root, damage_errors(self.path, store_kind(self.path)):
+    def _open(self, **options: Any) -> Iterator[Any]:
+        with open_store(self.path, **options) as root, damage_errors(self.path, store_kind(self.path)):
             yield root[self.place] if self.place else root
 
     def __call__(self, rows: slice, columns: slice) -> Any:
@@ -80,14 +82,14 @@ class _Lines(_Blocks):
 
     def __call__(self, rows: slice, columns: slice) -> Any:
         lines, across = (rows, columns) if self.by_rows else (columns, rows)
-        with self._open() as node:
+        with self._open(**UNCACHED) as node:
             block = self._read(node["data"], node["indices"], node["indptr"][lines.start : lines.stop + 1])
         block = block if across.stop - across.start == self.length else block[:, across]
         return block if self.by_rows else block.T
 
     def runs(self, lines: Index) -> Iterator[Any]:
         """Yield those ascending lines as rows, a few at a time."""
-        with self._open() as node, ExitStack() as stack:
+        with self._open(**UNCACHED) as node, ExitStack() as stack:
             data, indices = node["data"], node["indices"]
             starts, lines = node["indptr"][lines[0] : lines[-1] + 2].astype(np.int64), lines - lines[0]
             if self.path.is_dir() or data.compression or indices.compression:
@@ -97,8 +99,7 @@ class _Lines(_Blocks):
                 ends = np.diff(starts[lines] // RUN_VALUES) > 0
                 # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
                 # shares one among all who open a file with the same driver.
-                second = stack.enter_context(open_store(self.path, driver="stdio", locking=False))
-                indices = second[self.place]["indices"]
+                indices = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))["indices"]
             for some in np.split(lines, ends.nonzero()[0] + 1):
                 run = self._read(data, indices, starts[some[0] : some[-1] + 2])
                 yield run if len(some) == run.shape[0] else run[some - some[0]]

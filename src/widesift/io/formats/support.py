@@ -79,9 +79,15 @@ def text_column(values: Iterable[Any]) -> Texts:
     if isinstance(values, pd.Series) and values.dtype != object:
         codes, distinct = pd.factorize(values)  # equal cells share one string
         return text_column([*distinct.tolist(), ""])[codes]  # type: ignore[no-any-return]
-    cells = values.tolist() if isinstance(values, pd.Index) and values.dtype == object else values
-    texts = tidy_all([value if type(value) is str else cell_text(value) for value in cells])
+    texts = tidy_all(text_list(values))
     return np.fromiter(texts, object, len(texts))
+
+
+def text_list(values: Iterable[Any]) -> list[str]:
+    """Return the `cell_text` of each value."""
+    if isinstance(values, pd.Index) and values.dtype == object and values.inferred_type == "string":
+        return values.tolist()
+    return [value if type(value) is str else cell_text(value) for value in values]
 
 
 def check_real(values: Any, path: Path) -> None:
