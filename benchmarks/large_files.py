@@ -29,7 +29,7 @@ def write_bed(path: Path, n: int, p: int, seed: int) -> list[str]:
     return [f"rs{j}" for j in markers]
 
 
-def write_h5ad(path: Path, n: int, p: int, seed: int) -> list[str]:
+def write_h5ad(path: Path, n: int, p: int, seed: int, chunked: bool = False) -> list[str]:
     """Counts as CSR. A cell has one gene of each run of 33: a marker, in 60% of the cells of its type."""
     import anndata
     import h5py
@@ -44,8 +44,9 @@ def write_h5ad(path: Path, n: int, p: int, seed: int) -> list[str]:
         X = file.create_group("X")
         X.attrs.update({"encoding-type": "csr_matrix", "encoding-version": "0.1.0", "shape": (n, p)})
         X["indptr"] = np.arange(n + 1) * filled
+        layout = {"maxshape": (None,)} if chunked else {}  # as anndata writes it
         data, indices = (
-            X.create_dataset(k, (n * filled,), t) for k, t in (("data", "f4"), ("indices", "i4"))
+            X.create_dataset(k, (n * filled,), t, **layout) for k, t in (("data", "f4"), ("indices", "i4"))
         )
         for start in range(0, n, 1000):
             own = runs[types[start : start + 1000]]

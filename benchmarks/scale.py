@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib.metadata import version
 from itertools import cycle
 from pathlib import Path
@@ -19,13 +20,20 @@ from benchmarks.processes import Adapter, AdapterError
 
 CAP = 2 * 10**9
 PARTS = ("fit-bed", "fit-h5ad", "screen", "dask")
-WRITERS = {"bed": write_bed, "h5ad": write_h5ad, "npy": write_dense, "zarr": write_dense}
+WRITERS = {
+    "bed": write_bed,
+    "h5ad": write_h5ad,
+    "chunked h5ad": partial(write_h5ad, chunked=True),
+    "npy": write_dense,
+    "zarr": write_dense,
+}
 TARGETS = {"bed": "phenotype", "h5ad": "type", "npy": "class", "zarr": "class"}
 FITTED = {"bed": (20_000, 1_000_000), "h5ad": (1_000_000, 20_000)}
 SCREENED = {
     "npy": (4000, 100_000),
     "bed": (20_000, 100_000),
     "h5ad": (200_000, 20_000),
+    "chunked h5ad": (200_000, 20_000),
     "zarr": (4000, 250_000),
 }
 # Small enough that every screened file stays on disk, and large enough for blocks of the full size.
@@ -57,11 +65,14 @@ def _rows(folder: Path, args: argparse.Namespace) -> Iterator[list[str]]:
     budget = round(SCREEN_BUDGET * args.scale)
     for kind, shape in SCREENED.items() if "screen" in args.parts else ():
         path, shown, _ = _file(folder, kind, shape, args)
-        costs = measure_calls(screening, path, budget, threads=1)
+        one, many = (measure_calls(screening, path, budget, threads=count) for count in (1, args.threads))
         for state in ("from disk", "cached"):
-            read, screen = costs[f"read, {state}"], costs[f"screen, {state}"]
-            against = f"{ratio(screen.seconds, read.seconds)} reading and decoding ({read.time})"
-            yield [f"screen {state}, one thread", shown, screen.time, "", "", against]
+            read, screen = f"read, {state}", f"screen, {state}"
+            alone, together = (ratio(costs[screen].seconds, costs[read].seconds) for costs in (one, many))
+            against = (
+                f"{alone} reading and decoding ({one[read].time}); {together} with {args.threads} threads"
+            )
+            yield [f"screen {state}, one thread", shown, one[screen].time, "", "", against]
     if "dask" in args.parts:
         path, shown, _ = _file(folder, "zarr", SCREENED["zarr"], args)
         for trims, task in ((True, "screen, two Dask workers"), (False, "the same, without trimming")):
@@ -75,7 +86,7 @@ def _file(
 ) -> tuple[Path, str, list[str]]:
     """Return a file, its description and its markers. The list of markers is written last, as a seal."""
     n, p = (scaled(size, args) if size == max(shape) else size for size in shape)
-    path = folder / f"{kind}-{n}x{p}-{args.seed}.{kind}"
+    path = folder / f"{kind}-{n}x{p}-{args.seed}.{kind.split()[-1]}"
     seal = path.with_suffix(".json")
     if not seal.exists():
         seal.write_text(json.dumps(WRITERS[kind](path, n, p, args.seed)))

@@ -77,7 +77,7 @@ class Strata:
         if keys.max() < 1 << 16:  # these are sorted by counting
             keys = keys.astype(np.uint16)
         order = np.lexsort(keys)
-        order = order[keys[:-1].any(axis=0)[order]]
+        order = order[keys[:-1].max(axis=0)[order] > 0]
         keys = keys.take(order, axis=1)
         firsts = np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0)).nonzero()[0]
         keys = keys[:, firsts].astype(np.float64)

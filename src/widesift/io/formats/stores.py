@@ -15,7 +15,7 @@ from widesift.io.formats.support import canonical, damage_errors, damaged, requi
 from widesift.matrix.pieces import Layout, band_edges
 
 # A run of this many stored values is still in the cache when it is checked and counted.
-RUN_VALUES = 1 << 19
+RUN_VALUES = 1 << 18
 # Each value of a sparse matrix is read once, so HDF5's cache of chunks would only copy it a second time.
 UNCACHED = {"rdcc_nbytes": 0}
 
@@ -99,7 +99,9 @@ class _Lines(_Blocks):
                 ends = np.diff(starts[lines] // RUN_VALUES) > 0
                 # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
                 # shares one among all who open a file with the same driver.
-                indices = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))["indices"]
+                indices = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))[
+                    "indices"
+                ]
             for some in np.split(lines, ends.nonzero()[0] + 1):
                 run = self._read(data, indices, starts[some[0] : some[-1] + 2])
                 yield run if len(some) == run.shape[0] else run[some - some[0]]

@@ -17,7 +17,7 @@ from widesift.io.grid import Texts
 from widesift.matrix.sparse_rows import is_canonical
 
 # With more stored values than this, a quicker check than SciPy's is worth compiling.
-QUICK_CHECK = 1 << 18
+QUICK_CHECK = 1 << 17
 
 
 def require(module: str, package: str, path: Path) -> Any:
@@ -86,7 +86,7 @@ def text_column(values: Iterable[Any]) -> Texts:
 def text_list(values: Iterable[Any]) -> list[str]:
     """Return the `cell_text` of each value."""
     if isinstance(values, pd.Index) and values.dtype == object and values.inferred_type == "string":
-        return values.tolist()
+        return values.tolist()  # type: ignore[no-any-return]
     return [value if type(value) is str else cell_text(value) for value in values]
 
 
