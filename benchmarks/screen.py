@@ -16,9 +16,10 @@ from sklearn.feature_selection import chi2, f_classif
 import widesift as ws
 from benchmarks import harness, inputs
 from benchmarks.harness import Calls, Cost, measure_calls, measure_command
+from benchmarks.large_files import write_bed
 
 FLOAT_ROWS, FLOAT_CLASSES = 500, 4
-GENOTYPE_ROWS = 2_000
+GENOTYPE_ROWS, BIOBANK_ROWS = 2_000, 50_000
 ORDERS = {"C": "by rows", "F": "by columns"}
 PLINK = "plink1.9"
 
@@ -53,17 +54,23 @@ def _comparisons(args: argparse.Namespace, newsgroups: Path) -> Iterator[tuple[s
     with TemporaryDirectory() as name:
         folder = Path(name)
         inputs.write_bed(folder / "g.bed", *inputs.genotypes(GENOTYPE_ROWS, p, args.seed))
-        plink = measure_command(
-            [PLINK, "--bfile", "g", "--model", "--threads", str(threads)], folder, threads
-        )
+        command, plink = _commands(folder, threads)
         (ours,) = measure_calls(bed, folder / "g.bed", threads=threads).values()
         yield "the same as a bed file, `read` and `fit`", ours, f"`{PLINK} --model`", plink
-        command = "screen g.bed --target phenotype --out scores.csv --force"
-        ours = measure_command([*harness.WIDESIFT, *command.split()], folder, threads)
-        yield "the same as a bed file, `widesift screen`", ours, f"`{PLINK} --model`", plink
+        yield "the same as a bed file, `widesift screen`", command, f"`{PLINK} --model`", plink
+        write_bed(folder / "g.bed", BIOBANK_ROWS, p, args.seed)
+        command, plink = _commands(folder, threads)
+        yield f"{BIOBANK_ROWS:,} × {p:,} bed file, `widesift screen`", command, f"`{PLINK} --model`", plink
 
     (_, ours), peer = measure_calls(words, newsgroups, threads=threads).items()
     yield "newsgroups20, sparse counts", ours, *peer
+
+
+def _commands(folder: Path, threads: int) -> tuple[Cost, Cost]:
+    """The costs of our command and of PLINK's, on the folder's bed file."""
+    ours = [*harness.WIDESIFT, "screen", "g.bed", "--target", "phenotype", "--out", "scores.csv", "--force"]
+    plink = [PLINK, "--bfile", "g", "--model", "--allow-no-sex", "--threads", str(threads)]
+    return measure_command(ours, folder, threads), measure_command(plink, folder, threads)
 
 
 def _against(peer: Any, X: Any, y: Any) -> Calls:

@@ -50,7 +50,7 @@ def in_processes(function, count=4):
     """The calling thread holds on to its first job until the other has finished one."""
     other, caller = threading.Event(), threading.get_ident()
 
-    def finished():
+    def finished(_):
         assert other.wait(120) if threading.get_ident() == caller else other.set() is None
 
     with threads(2):
@@ -74,18 +74,18 @@ def test_warnings_and_errors_reach_the_caller():
     with pytest.warns(UserWarning, match="from job 1"):
         in_processes(lambda job: job == 1 and warnings.warn("from job 1", stacklevel=1))
     with threads(2), pytest.raises(ZeroDivisionError):
-        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), True, lambda: None)
+        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), True, lambda _: None)
 
 
-def test_a_permutation_test_is_the_same_in_processes(monkeypatch):
+def test_repeats_and_shuffles_are_the_same_in_processes(monkeypatch):
     X, y = planted(30, 40, shift=0.5)
-    expected, seen = ws.assess(ws.SparseLDA(), X, y, permutations=19, n_jobs=1), []
+    options, seen = {"repeats": 6, "permutations": 19}, []
+    expected = ws.assess(ws.SparseLDA(), X, y, n_jobs=1, **options)
     monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e-9)
-    found = ws.assess(
-        ws.SparseLDA(), X, y, permutations=19, n_jobs=2, progress=lambda done, _: seen.append(done)
-    )
+    found = ws.assess(ws.SparseLDA(), X, y, n_jobs=2, progress=lambda done, _: seen.append(done), **options)
     assert 0.05 < found.p_value == expected.p_value
-    assert seen == list(range(1, 15 + 19 * 5 + 1))
+    assert found.predictions.equals(expected.predictions)
+    assert seen == list(range(1, (6 + 19) * 5 + 1))
 
 
 def test_tiny_fits_and_their_shuffles_stay_on_one_thread(monkeypatch):

@@ -32,7 +32,7 @@ def process_count(seconds: float) -> int:
 
 
 def process_map(
-    function: Callable[[T], U], items: Iterable[T], processes: bool, finished: Callable[[], None]
+    function: Callable[[T], U], items: Iterable[T], processes: bool, finished: Callable[[T], None]
 ) -> list[U]:
     """`parallel_map`, in which with `processes` each other thread hands its jobs to a process.
 
@@ -52,7 +52,7 @@ def process_map(
 
     def run(job: T) -> U:
         result = attempt(job)
-        finished()
+        finished(job)
         return result
 
     with ExitStack() as workers:

@@ -36,6 +36,8 @@ SAMPLE_WORTH = (1 / 3, 1 / 2)
 REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
+# On small data, the time of this many fits shows whether the others are worth worker processes.
+TIMED_FITS = 15
 LEVEL = 0.05
 
 
@@ -98,8 +100,8 @@ def assess(
         The number of label shuffles for a p-value. Each costs as much as one repeat.
     random_state : seeds the outer folds and the shuffles
     n_jobs : threads
-        By default those of a widesift estimator, and one for any other. A long permutation test on small
-        data uses as many processes instead.
+        By default those of a widesift estimator, and one for any other. A long run of fits on small data
+        uses as many processes instead.
     progress : called with the number of fits done and the number planned
     """
     ours = hasattr(estimator, "fit_rows")
@@ -127,13 +129,9 @@ def assess(
     folds, per_draw = [fold for one in drawn for fold in one], len(drawn[0])
     if any(fold.train.weights[fold.test.index].any() for fold in folds):
         raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
-    advance = _counter(progress, len(folds) + permutations * per_draw)
+    n_fits = len(folds) + permutations * per_draw
+    advance = _counter(progress, n_fits)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
-
-    def run(fold: Fold) -> HeldOut:
-        result = predict(estimator, data, labels, codes, fold)
-        advance()
-        return result
 
     def tested(labels: Labels, results: Sequence[HeldOut]) -> tuple[float, float]:
         return statistic(score(_outcomes(labels, results), labels.classes, None))
@@ -144,6 +142,12 @@ def assess(
         results = parallel_map(partial(predict, estimator, data, false, codes), draw(false, own))
         return tested(false, results)
 
+    def run(job: Fold | int) -> Any:
+        return predict(estimator, data, labels, codes, job) if isinstance(job, Fold) else shuffled(job)
+
+    def finished(job: Fold | int) -> None:
+        advance(1 if isinstance(job, Fold) else per_draw)
+
     def few_threads() -> AbstractContextManager[None]:
         return enough_threads(data, labels, estimator.is_sparse) if ours else nullcontext()
 
@@ -152,18 +156,20 @@ def assess(
         if ours:
             data = data.on(estimator.device)
             data.check_finite()
-        start = time.process_time()
-        with few_threads():
-            results = parallel_map(run, folds)
         small = (
             ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
         )
-        workers = process_count(small * (time.process_time() - start) / draws * permutations)
-        if workers > 1 and not data.matrix.is_sparse:  # a view would carry its whole array to each process
+        first, start = folds[:TIMED_FITS] if small else folds, time.process_time()
+        with few_threads():
+            done = process_map(run, first, False, finished)
+        seconds = (time.process_time() - start) / len(first) * (n_fits - len(first))
+        later = [*folds[len(first) :], *generator.integers(2**63, size=permutations).tolist()]
+        if small and later and not data.matrix.is_sparse:  # a view would carry its whole array to a process
             data = replace(data, matrix=Dense(data.matrix.values()))
-        seeds = generator.integers(2**63, size=permutations).tolist()
+        workers = process_count(seconds) if small else 1
         with threads(workers) if workers > 1 else few_threads():
-            null = process_map(shuffled, seeds, workers > 1, partial(advance, per_draw))
+            done += process_map(run, later, workers > 1, finished)
+        results, null = done[: len(folds)], done[len(folds) :]
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
         return _assemble(results, labels, codes, p, p_null, permutations)
@@ -183,10 +189,10 @@ def plan(n: int, p: int, cv: Any, repeats: int | str) -> tuple[int, bool]:
     return 1, n >= HOLD_OUT_SAMPLES and (n * p >= HOLD_OUT_CELLS or n >= 10 * HOLD_OUT_SAMPLES)
 
 
-def _counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[..., None]:
+def _counter(progress: Callable[[int, int], None] | None, total: int) -> Callable[[int], None]:
     done, lock = count(1), Lock()
 
-    def advance(fits: int = 1) -> None:
+    def advance(fits: int) -> None:
         if progress:
             with lock:
                 for _ in range(fits):
