@@ -20,8 +20,8 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
-# In nanoseconds. Waking a thread takes about a quarter of this.
-SHORTEST_JOB = 200_000
+# In nanoseconds. A shorter job does not repay waking a thread whose caches are cold.
+SHORTEST_JOB = 500_000
 # The cost model, in nanoseconds on one core.
 FLOP = 0.025  # a multiply-add in a float64 matrix product
 CELL = 0.5  # copying a cell, or the least that reading one from memory in a product costs

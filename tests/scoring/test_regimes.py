@@ -8,6 +8,7 @@ from scipy import sparse
 import widesift as ws
 from oracles import assert_certified
 from widesift.matrix import compression
+from widesift.scoring import path as scoring_path
 
 
 def draw(n, p, n_classes, density, seed=0):
@@ -42,6 +43,22 @@ def test_gaps_are_true(shape, variant):
     stored = sparse.csr_array(X) if shape[3] < 1 else X
     path = ws.scoring_path(stored, y, alphas=25, eps=0.04, tol=1e-8, **options)
     assert_certified(path, X, y, tol=1e-8, **options)
+
+
+@pytest.mark.parametrize("shape", [(2500, 200, 6, 1.0), (300, 60, 3, 1.0)], ids=["gram", "dense"])
+@pytest.mark.parametrize("ridge", [0.0, 2.0])
+def test_gaps_are_true_once_the_pool_holds_every_column(shape, ridge):
+    X, y = draw(*shape)
+    path = ws.scoring_path(X, y, alphas=90, eps=1e-3, ridge=ridge)
+    assert len(path.rows[-1]) > 0.9 * X.shape[1]
+    assert_certified(path, X, y, tol=1e-6, ridge=ridge)
+
+
+def test_gaps_are_true_when_pools_fall_short(monkeypatch):
+    monkeypatch.setattr(scoring_path, "POOL_MARGIN", 0.0)
+    monkeypatch.setattr(scoring_path, "POOL_FLOOR", 1)
+    X, y = draw(*SHAPES["wide"])
+    assert_certified(ws.scoring_path(X, y, alphas=50, eps=0.1), X, y, tol=1e-6)
 
 
 def test_threads_change_no_digit():

@@ -123,7 +123,8 @@ class Path:
         while done < len(steps):
             ahead = steps[done : done + most] * problem.n
             usual, long = (-ahead).searchsorted((-BATCH_REACH * ahead[0], -LONG_REACH * ahead[0]), "right")
-            shifts = ahead[: long if problem.q == 1 or long <= FEW_POINTS or long == len(ahead) else usual]
+            count = long if problem.q == 1 or long <= FEW_POINTS or long == len(ahead) else usual
+            shifts = ahead[: count + count % 2 * (count > FEW_POINTS)]  # whole pairs
             certificate = self._solve_batch(shifts.tolist())
             keep = wanted[done : done + len(shifts)].nonzero()[0]
             if len(keep):
@@ -215,7 +216,7 @@ class Path:
             columns, keys = columns[best], keys[best]
         columns = columns[keys.argsort(kind="stable")]  # so that the idle ones lie together
         if isinstance(self.pool, GramPool):  # its entries are dear, so it keeps them all
-            if len(columns) > NEARLY_ALL * self.n_usable:
+            if NEARLY_ALL * self.n_usable < len(columns) and self.n_usable < self.problem.design.shape[0]:
                 columns = (self.price < np.inf).nonzero()[0]
             columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns)])
             if len(columns) == len(self.columns):
