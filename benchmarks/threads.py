@@ -21,15 +21,23 @@ CASES = [
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add_options(parser, "the number of features", threads=2)
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time each pair (default: 3)")
 
 
 def run(args: argparse.Namespace) -> None:
     """Print and save the table."""
-    save_table(args, ["work", "n × p, K", "1 thread", f"{args.threads} threads", "speed-up"], _rows(args))
+    header = ["work", "n × p, K", "1 thread", f"{args.threads} threads", "speed-up", "least and most"]
+    save_table(args, header, _rows(args))
 
 
 def _rows(args: argparse.Namespace) -> Iterator[list[str]]:
     for name, n, full, n_classes in CASES:
         p = scaled(full, args)
-        one, many = (measure_task(name, n, p, n_classes, args.seed, count) for count in (1, args.threads))
-        yield [name, f"{n:,} × {p:,}, {n_classes}", one.time, many.time, ratio(one.seconds, many.seconds)]
+        pairs = [
+            [measure_task(name, n, p, n_classes, args.seed, count) for count in (1, args.threads)]
+            for _ in range(args.rounds)
+        ]
+        pairs.sort(key=lambda pair: pair[0].seconds / pair[1].seconds)
+        ratios, middle = [ratio(one.seconds, many.seconds) for one, many in pairs], (len(pairs) - 1) // 2
+        times = (cost.time for cost in pairs[middle])
+        yield [name, f"{n:,} × {p:,}, {n_classes}", *times, ratios[middle], f"{ratios[0]}, {ratios[-1]}"]
