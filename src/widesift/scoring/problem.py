@@ -133,19 +133,15 @@ class Problem:
     def pool(self, columns: Index, known: Pool | None = None, origins: Index | None = None) -> Pool:
         """The problem on `columns`. Those that are at `origins` in the pool `known` are not read again."""
         design, n_rows, size = self.design, self.design.shape[0], len(columns)
-        if n_rows * size > SMALL_SET:
+        is_small = n_rows * size <= SMALL_SET
+        if not is_small:
             sparse = design.sparse_columns(columns)
             if sparse is not None and SPARSE_PREMIUM * sparse.stored < min(n_rows, 2 * size) * size:
                 intercept = design.rows.root / np.sqrt(self.n)
                 return SparsePool(sparse, np.vstack([intercept, self.basis]), self.Y)
             if size < n_rows:
                 return self._gram_pool(columns, known if isinstance(known, GramPool) else None)
-        if (
-            not isinstance(known, DensePool)
-            or origins is None
-            or len(known.X) == 0
-            or n_rows * size <= SMALL_SET
-        ):
+        if origins is None or not (isinstance(known, DensePool) and len(known.X)) or is_small:
             return DensePool(self.project(design.columns(columns)), self.Y)
         X, new = take_rows(known.X, origins, np.empty((size, n_rows))), (origins < 0).nonzero()[0]
         new = new[columns[new].argsort()]

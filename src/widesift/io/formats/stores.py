@@ -99,9 +99,8 @@ class _Lines(_Blocks):
                 ends = np.diff(starts[lines] // RUN_VALUES) > 0
                 # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
                 # shares one among all who open a file with the same driver.
-                indices = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))[
-                    "indices"
-                ]
+                second = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))
+                indices = second["indices"]
             for some in np.split(lines, ends.nonzero()[0] + 1):
                 run = self._read(data, indices, starts[some[0] : some[-1] + 2])
                 yield run if len(some) == run.shape[0] else run[some - some[0]]
