@@ -16,6 +16,7 @@ from widesift.matrix.sparse import Sparse
 T = TypeVar("T")
 
 # A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse or an array.
+# Sparse ones gain so little by it that all the folds share that room.
 KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
 # A factor of a Gram matrix is cut off at pivots of this size.
@@ -31,7 +32,7 @@ class Design:
 
     rounding = 0.0  # how far the cosine between two columns may be from that in X
 
-    def __init__(self, matrix: Matrix, rows: Rows, moments: Moments, standardize: bool) -> None:
+    def __init__(self, matrix: Matrix, rows: Rows, moments: Moments, standardize: bool, n_folds: int) -> None:
         self.matrix, self.rows, self.moments = matrix, rows, moments
         self.n, self.shape = rows.total, (len(rows), matrix.shape[1])
         varies = moments.sd > 0
@@ -39,7 +40,8 @@ class Design:
         # The values come from these, which are either the originals or the same already centred.
         self._source, self._rows, self._moments = matrix, rows, moments
         cells, dense = self.shape[0] * self.shape[1], matrix.stored >= KEPT_DENSITY * math.prod(matrix.shape)
-        if cells <= KEPT_CELLS and dense and not isinstance(matrix, Dense):
+        room = KEPT_CELLS / n_folds if matrix.is_sparse else KEPT_CELLS
+        if cells <= room and dense and not isinstance(matrix, Dense):
             decoded: Matrix | None = Decoded(
                 np.ascontiguousarray(matrix.centred(rows.selector, moments.mean))
             )

@@ -99,7 +99,8 @@ class Preparation:
         else:
             moments = parallel_map(lambda k: matrices[k].moments([folds[k]])[0], range(len(folds)))
         designs = parallel_map(
-            lambda k: Design(matrices[k], folds[k], moments[k], recipe.standardize), range(len(folds))
+            lambda k: Design(matrices[k], folds[k], moments[k], recipe.standardize, len(folds)),
+            range(len(folds)),
         )
         if len(folds) > 1:
             designs[1:] = compress(designs[1:], self.classes)
