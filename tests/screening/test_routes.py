@@ -59,14 +59,16 @@ def test_folds_equal_their_own_rows_in_every_layout(kind, n, p):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("kind", ["continuous", "genotypes"])
-def test_blocks_and_threads_change_nothing(kind, order):
+@pytest.mark.parametrize("kind", ["continuous", "genotypes", "rare"])
+def test_blocks_and_threads_change_nothing(kind, order, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = np.asarray(sample(kind, 300, 3005, rng), np.float32, order=order), np.arange(300) % 25
     X[-1, 1700] = 0.5  # far from the cells that are probed for codes
-    expected = ws.FeatureScreen(n_jobs=1).fit(sparse.csc_array(X), y).scores_
-    for n_jobs in (1, 2):
-        assert_array_equal(ws.FeatureScreen(n_jobs=n_jobs).fit(X, y).scores_, expected)
+    with monkeypatch.context() as patch:  # the plain sparse route, which shares no counting with the others
+        patch.setattr("widesift.matrix.sparse.MANY_VALUES", np.inf)
+        expected = ws.FeatureScreen(n_jobs=1).fit(sparse.csc_array(X), y).scores_
+    for n_jobs, stored in ((1, X), (2, X), (2, sparse.csc_array(X))):
+        assert_array_equal(ws.FeatureScreen(n_jobs=n_jobs).fit(stored, y).scores_, expected)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

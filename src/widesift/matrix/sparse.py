@@ -13,7 +13,7 @@ from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
 from widesift.matrix.slicing import refuse_infinity
-from widesift.matrix.sparse_tables import general_tables, histogram_tables, merged, thin_tables
+from widesift.matrix.sparse_tables import filled_tables, general_tables, histogram_tables, merged, thin_tables
 from widesift.matrix.strata import Strata, Summarise
 
 # A block holds about this many stored values, and at most this many columns.
@@ -214,6 +214,7 @@ class Sparse(Matrix):
         # A shortcut pays when several folds, or long columns, share the saving.
         shortcuts = [histogram_tables] * (self.stored >= MANY_VALUES)
         shortcuts += [thin_tables] * (len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1])
+        shortcuts += [filled_tables] * (4 * self.stored >= MANY_VALUES)
         rest, left, found = self, np.arange(self.shape[1]), []
         for shortcut in shortcuts:
             if len(left) and (done := shortcut(*rest.arrays, strata, n_slices[left], summarise)):

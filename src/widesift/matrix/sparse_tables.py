@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from widesift._compile import inlined, kernel, subroutine
 from widesift._types import Array, Floats, Index, Mask
+from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Groups, Strata, Summarise
 
@@ -27,28 +29,26 @@ def merged(parts: Sequence[tuple[Index | Mask, Floats]], width: int) -> Floats:
     return out
 
 
-def presorted(
-    data: Floats, indices: Index, starts: Index, n_rows: int, n_slices: Index
-) -> tuple[Floats, Index, Index]:
-    """The same columns, with the entries in order of value where each fold would otherwise sort them."""
-    lengths, copied = np.diff(starts), False
-    for j in ((lengths > 8 * SHORT) & (lengths * n_slices > 0.9 * n_rows)).nonzero()[0].tolist():
-        cells = slice(starts[j], starts[j + 1])
-        if (first := data[cells.start]) % 1 == 0 and 0 < first < SMALL:
-            continue  # probably counts, which need no sort
-        if not copied:
-            data, indices, copied = data.copy(), indices.copy(), True
-        order = data[cells].argsort()
-        data[cells], indices[cells] = data[cells][order], indices[cells][order]
-    return data, indices, starts
+def filled_tables(
+    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
+) -> tuple[Mask, Floats] | None:
+    """Which columns fill a slice, so that they need sorting, and `summarise` of their tables.
+
+    With their zeros written out they are sorted several times as fast.
+    """
+    n_rows = len(strata.classes)
+    filled = np.diff(starts) * np.minimum(n_slices, MOST_THIN_SLICES) > 0.9 * n_rows
+    if not filled.any():
+        return None
+    values = sparse.csc_array((data, indices, starts), shape=(n_rows, len(filled)))[:, filled].toarray()
+    return filled, dense_tables(values, strata, n_slices[filled], summarise)
 
 
 def general_tables(
     data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
 ) -> Floats:
     """`summarise` of each fold's tables, for any columns."""
-    columns = presorted(data, indices, starts, len(strata.classes), n_slices)
-    rest = strata.classes, strata.n_classes, n_slices
+    columns, rest = (data, indices, starts), (strata.classes, strata.n_classes, n_slices)
     return np.array([summarise(_tables(*columns, r.weights, r.total, len(r), *rest)) for r in strata.folds])
 
 
@@ -240,7 +240,7 @@ def _sort_entries(values: Floats, masses: Floats, count: int, ordered: Floats, c
     descents = 0
     for i in range(1, count):
         descents += values[i] < values[i - 1]
-    if count > SHORT and (descents > 1 or (descents == 1 and values[count - 1] != 0)):
+    if count > SHORT and descents > 0:
         order = np.argsort(values[:count])
         for k in range(count):
             ordered[k], cumulative[k] = values[order[k]], masses[order[k]]
