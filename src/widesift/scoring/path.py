@@ -24,8 +24,8 @@ from widesift.scoring.working_set import DensePool, GramPool, Pool
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
 # One pass certifies the alphas down to this fraction of the first. It reaches further for a few alphas, for
-# the last ones, or for two classes, where passes are most of the work. Further still, the pool misses too
-# many columns.
+# the last ones if the pool before them sufficed, or for two classes, where passes are most of the work.
+# Further still, the pool misses too many columns.
 BATCH_REACH, LONG_REACH = 0.7, 0.55
 # Once a sweep takes this many nanoseconds, alphas are solved in pairs, which two threads can share. One
 # thread does the same, though the second starts from further away, so that the result is the same.
@@ -75,7 +75,7 @@ class Path:
         self.n_usable = int(np.count_nonzero(self.price < np.inf))
         self.columns = np.zeros(0, dtype=np.intp)
         self.pool: Pool | None = None
-        self.growth = 1
+        self.growth, self.fell_short = 1, False
         shift = problem.n * problem.alpha_max
         # The last two solutions, on `columns`, and the last two passes over X.
         self.points = [Point(shift, np.zeros((0, problem.q)), np.zeros((0, problem.q)), problem.total)] * 2
@@ -123,7 +123,8 @@ class Path:
         while done < len(steps):
             ahead = steps[done : done + most] * problem.n
             usual, long = (-ahead).searchsorted((-BATCH_REACH * ahead[0], -LONG_REACH * ahead[0]), "right")
-            count = long if problem.q == 1 or long <= FEW_POINTS or long == len(ahead) else usual
+            finishes = long == len(ahead) and not self.fell_short
+            count = long if problem.q == 1 or long <= FEW_POINTS or finishes else usual
             shifts = ahead[: count + count % 2 * (count > FEW_POINTS)]  # whole pairs
             certificate = self._solve_batch(shifts.tolist())
             keep = wanted[done : done + len(shifts)].nonzero()[0]
@@ -148,7 +149,7 @@ class Path:
         while ahead := shifts[len(self.points) - 2 :]:
             count = len(self.walkers) if may_pair and self._heavy() else 1
             self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in ahead[:count]])
-        start = self.anchors[-1]
+        start, self.fell_short = self.anchors[-1], False
         # With no usable column outside the pool, there is nothing for a pass to find.
         end = start if len(self.columns) == self.n_usable else None
         while True:
@@ -163,6 +164,7 @@ class Path:
             self.points[2:] = [
                 point._replace(gap=gap) for point, gap in zip(points, certificate.gaps, strict=True)
             ]
+            self.fell_short = True
             self.growth = min(2 * self.growth, MOST_GROWTH) if isinstance(self.pool, DensePool) else 1
             self._choose_pool(urgency)
             failed = [i for i, point in enumerate(self.points[2:], 2) if not point.gap <= self.limit]
