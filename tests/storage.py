@@ -97,6 +97,7 @@ KINDS = {
     "memory_mapped": memory_mapped,
     "frame": lambda X, folder: pd.DataFrame(X),
     "csr_matrix": lambda X, folder: sparse.csr_matrix(X),
+    "csc": lambda X, folder: sparse.csc_array(X),
     "csc_uint8": lambda X, folder: sparse.csc_array(X.astype(np.uint8)),
     "coo": lambda X, folder: sparse.coo_array(X),
     "int64_indices": int64_indices,

@@ -66,6 +66,7 @@ def test_blocks_and_threads_change_nothing(kind, order, monkeypatch):
     X[-1, 1700] = 0.5  # far from the cells that are probed for codes
     with monkeypatch.context() as patch:  # the plain sparse route, which shares no counting with the others
         patch.setattr("widesift.matrix.sparse.MANY_VALUES", np.inf)
+        patch.setattr("widesift.matrix.sparse.ENOUGH_TO_FILL", np.inf)
         expected = ws.FeatureScreen(n_jobs=1).fit(sparse.csc_array(X), y).scores_
     for n_jobs, stored in ((1, X), (2, X), (2, sparse.csc_array(X))):
         assert_array_equal(ws.FeatureScreen(n_jobs=n_jobs).fit(stored, y).scores_, expected)

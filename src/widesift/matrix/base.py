@@ -95,6 +95,10 @@ class Matrix(ABC):
     def values(self, rows: Selector = ALL) -> Array:
         """X[rows] as a dense array that the caller must not change. Ask only for a block."""
 
+    def view(self, columns: Index) -> "Matrix":
+        """`take`, for columns that are kept for long, and so are better not copied."""
+        return self.take(columns)
+
     def take_rows(self, rows: Index) -> "Matrix":
         """X[rows]. A storage that cannot select rows as a view gives a dense copy."""
         from widesift.matrix.dense import Dense

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import inlined, kernel
+from widesift._compile import kernel, subroutine
 from widesift._lanes import aligned
 from widesift._types import Array, Floats, Index
 from widesift.matrix.planes import WORD, equal, missing, shared_bits
@@ -19,7 +19,7 @@ PROBE = 256
 MOST_GROUPS, ROWS_PER_GROUP = 12, 160
 
 
-@inlined
+@subroutine
 def _matches(r: Any, s: Any, t: Any, u: Any, code: Any) -> Any:
     return np.uint8(r == code) + np.uint8(s == code) + np.uint8(t == code) + np.uint8(u == code)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
-from widesift._compile import inlined
+from widesift._compile import subroutine
 from widesift._lanes import Memory, aligned, cgutils, instruction, splat
 from widesift._types import Array, Index
 from widesift.matrix.planes import WORD, equal, lowest_bit
@@ -40,7 +40,7 @@ def _rank(builder: Any, sample: Memory, size: Any, ranks: Memory) -> None:
     ranks.store(builder.load(total), zero)
 
 
-@inlined
+@subroutine
 def draw(column: Array, planes: Array, low: int, high: int, rows: Array, count: int, sample: Sample) -> int:
     """Draw from the `count` values of `rows` in plane `high` but not `low`, and return how many.
 
@@ -74,7 +74,7 @@ def draw(column: Array, planes: Array, low: int, high: int, rows: Array, count: 
     return size
 
 
-@inlined
+@subroutine
 def value_at(sample: Sample, position: int) -> tuple[Any, bool]:
     """The drawn value that sorts to `position`, and whether it was drawn more than once."""
     values, ranks, _, _ = sample

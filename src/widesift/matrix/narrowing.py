@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widesift._compile import inlined, kernel
+from widesift._compile import kernel, subroutine
 from widesift._lanes import LANES, aligned, borrowed
 from widesift._types import Array, Floats, Index
 from widesift.matrix.drawing import Sample, draw, empty_sample, value_at
@@ -64,13 +64,13 @@ class Intervals(NamedTuple):
     cuts: Array
 
 
-@inlined
+@subroutine
 def _is_single(knots: Knots, i: int) -> bool:
     """Whether there is room for only one value in the interval that ends at knot i."""
     return bool(np.nextafter(knots.limits[i], knots.ends[0]) <= knots.limits[i - 1])
 
 
-@inlined
+@subroutine
 def _interpolate(knots: Knots, n_knots: int, i: int, rank: int) -> float:
     """A limit near `rank`, in interval i, on the line through the nearest knot and a neighbour of it."""
     limits, counts, last = knots.limits, knots.counts, n_knots - 1
@@ -90,7 +90,7 @@ def _interpolate(knots: Knots, n_knots: int, i: int, rank: int) -> float:
     )
 
 
-@inlined
+@subroutine
 def _propose(
     knots: Knots, n_knots: int, rows: Array, search: Search, n_slices: int, tied: bool, sample: Sample
 ) -> tuple[int, bool]:
@@ -133,7 +133,7 @@ def _propose(
     return n_pivots, tied
 
 
-@inlined
+@subroutine
 def _add_knots(
     knots: Knots,
     n_knots: int,
@@ -163,7 +163,7 @@ def _add_knots(
     return ahead
 
 
-@inlined
+@subroutine
 def _list_intervals(knots: Knots, n_knots: int, intervals: Intervals) -> int:
     size = 0
     for i in range(1, n_knots):
@@ -173,7 +173,7 @@ def _list_intervals(knots: Knots, n_knots: int, intervals: Intervals) -> int:
     return size
 
 
-@inlined
+@subroutine
 def _mixed_rank(knots: Knots, n_knots: int) -> int:
     """The middle of the fullest interval that may hold several values, or SETTLED if there is none."""
     most, rank = 1, SETTLED
@@ -184,7 +184,7 @@ def _mixed_rank(knots: Knots, n_knots: int) -> int:
     return rank
 
 
-@inlined
+@subroutine
 def _read_column(source: Array, start: int, n: int, knots: Knots) -> None:
     """Copy the n values from `start`, and mark the finite ones in plane 1."""
     for w in range(len(knots.column) // WORD):

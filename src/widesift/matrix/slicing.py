@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from widesift._compile import inlined
+from widesift._compile import subroutine
 from widesift._types import Array, Floats, Index
 
 # Sums of fractional weights that should be equal differ by rounding. Integer sums are exact.
@@ -32,7 +32,7 @@ def level_capacity(n_slices: Index, n_rows: int) -> int:
     return max(1, min(2 * int(n_slices.max(initial=1)) - 1, n_rows))
 
 
-@inlined
+@subroutine
 def bisect(values: Array, first: int, step: int, low: int, high: int, target: float, inclusive: bool) -> int:
     """The first position in [low, high) whose value is above `target` (or equal, unless `inclusive`).
 
@@ -48,7 +48,7 @@ def bisect(values: Array, first: int, step: int, low: int, high: int, target: fl
     return low
 
 
-@inlined
+@subroutine
 def choose_cuts(
     ordered: Array, first: int, step: int, cumulative: Floats, n: int, n_slices: int, cuts: Array
 ) -> int:
@@ -92,7 +92,7 @@ def choose_cuts(
     return count
 
 
-@inlined
+@subroutine
 def level_of(value: float, cuts: Floats, first: int, n_levels: int) -> int:
     """The level of `value` among `cuts[first:][:n_levels]`."""
     if n_levels > FEW_LEVELS:

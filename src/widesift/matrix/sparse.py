@@ -1,5 +1,6 @@
 """Compressed sparse columns. Every operation touches only the stored values."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widesift._threads import parallel_map
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
@@ -25,28 +27,93 @@ DENSE_GRAM = 0.15
 LONG_COLUMN = 1_000
 # For fewer stored values than this, a quicker way is not worth compiling.
 MANY_VALUES = 1 << 16
+# The same for the dense columns' way of counting, which saves more.
+ENOUGH_TO_FILL = 1 << 14
 
 
-class Sparse(Matrix):
-    """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, each row at most once."""
+class SparseStorage(Matrix):
+    """Column j is `data[firsts[j]:lasts[j]]`. `starts` adds up their lengths, and `take` gives a `Sparse`."""
 
     is_sparse = True
+    data: Floats
+    indices: Index
+    starts: Index
+    firsts: Index
+    lasts: Index
+
+    @abstractmethod
+    def take(self, columns: Selector) -> "Sparse": ...
+
+    @property
+    def stored(self) -> int:
+        return int(self.starts[-1])
+
+    def blocks(self, values: int = BLOCK_VALUES) -> list[slice]:
+        if self.stored < values and self.shape[1] <= BLOCK_COLUMNS:
+            return [slice(0, self.shape[1])]
+        burden = self.starts // values + np.arange(len(self.starts)) // BLOCK_COLUMNS
+        edges = [0, *(np.diff(burden[:-1]).nonzero()[0] + 1).tolist(), self.shape[1]]
+        return [slice(start, stop) for start, stop in pairwise(edges)]
+
+    def products(
+        self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], Any]
+    ) -> list[Any]:
+        spread = np.zeros((self.shape[0], len(R)))  # rows of weight zero add nothing
+        spread[rows.selector] = R.T
+
+        def visit(span: slice) -> Any:
+            out, own = self.transposed_times(spread, span), moments.take(span)
+            odd = (~own.plain | np.isnan(out[:, 0])).nonzero()[0]
+            if len(odd):
+                columns, _ = self.take(span.start + odd).shifted(
+                    rows, own.mean[odd], np.ones(len(odd)), np.ones(len(rows))
+                )
+                out[odd] = columns.transposed_times(R.T)
+            return collect(out.T, span)
+
+        return self._pass(visit, self.blocks())
+
+    def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
+        out, offsets, ones = np.zeros((len(rows), B.shape[1])), np.empty(len(mean)), np.ones(len(rows))
+        for span in self.blocks(max(BLOCK_VALUES, 8 * self.shape[0])):  # each block also visits every row
+            columns, offsets[span] = self.take(span).shifted(rows, mean[span], np.ones_like(mean[span]), ones)
+            kernels.add_product(*columns.arrays, np.ascontiguousarray(B[span]), out)
+        out -= offsets @ B
+        return out
+
+    def transposed_times(self, R: Floats, span: slice = ALL) -> Floats:
+        """X[:, span]ᵀR."""
+        firsts, lasts = self.firsts[span], self.lasts[span]
+        out = np.zeros((len(firsts), R.shape[1]), R.dtype)
+        kernels.add_transposed_product(self.data, self.indices, firsts, lasts, np.ascontiguousarray(R), out)
+        return out
+
+
+class Sparse(SparseStorage):
+    """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, each row at most once."""
 
     def __init__(self, data: Floats, indices: Index, starts: Index, n_rows: int) -> None:
         self.data, self.indices, self.starts = data, indices, starts
-        self.shape = (n_rows, len(starts) - 1)
+        self.firsts, self.lasts, self.shape = starts[:-1], starts[1:], (n_rows, len(starts) - 1)
 
     @classmethod
     def from_scipy(cls, X: Any) -> "Sparse":
-        # Duplicate entries are summed, which could overflow a narrow integer. Transposing CSR sums none,
-        # and is quicker before the values are widened.
+        """Columns that are already in this form are used in place."""
         dtype = np.float32 if X.dtype == np.float32 else np.float64
-        columns = sparse.csc_array(X if X.format == "csr" else X.astype(dtype, copy=True))
-        columns.data = columns.data.astype(dtype, copy=False)
-        columns.sum_duplicates()
-        columns.eliminate_zeros()
-        indices = columns.indices.astype(np.int32, copy=False)
-        return cls(columns.data, indices, columns.indptr.astype(np.int64), X.shape[0])
+        # A new object shares the arrays, but not what SciPy remembers of them.
+        columns = sparse.csc_array(X) if X.format == "csc" else None
+        if columns is None or not (columns.has_canonical_format and columns.data.all()):
+            # Duplicate entries are summed, which could overflow a narrow integer. Transposing CSR sums
+            # none, and is quicker before the values are widened.
+            columns = sparse.csc_array(X if X.format == "csr" else X.astype(dtype, copy=True))
+            columns.data = columns.data.astype(dtype, copy=False)
+            columns.sum_duplicates()
+            columns.eliminate_zeros()
+        data, indices = (
+            np.require(columns.data, dtype, ("C", "W")),
+            np.require(columns.indices, np.int32, ("C", "W")),
+        )
+        return cls(data[: columns.nnz], indices[: columns.nnz], columns.indptr.astype(np.int64), X.shape[0])
 
     @classmethod
     def join(cls, grid: Sequence[Sequence["Sparse"]]) -> "Sparse":
@@ -69,10 +136,16 @@ class Sparse(Matrix):
         return cls(data, indices, starts, top)
 
     def logged(self, factors: Floats, which: Mask) -> "Sparse":
-        cells = which[:1] if which.all() else np.repeat(which, np.diff(self.starts))
-        return Sparse(
-            log_values(self.data, factors.take(self.indices), cells), self.indices, self.starts, self.shape[0]
-        )
+        data = np.empty(self.stored)
+
+        def fill(span: slice) -> None:
+            block, own = self.take(span), which[span]
+            cells = own[:1] if own.all() else np.repeat(own, np.diff(block.starts))
+            values = log_values(block.data, factors.take(block.indices), cells)
+            data[self.starts[span.start] : self.starts[span.stop]] = values
+
+        parallel_map(fill, self.blocks())
+        return Sparse(data, self.indices, self.starts, self.shape[0])
 
     def to_scipy(self) -> Any:
         return sparse.csc_array((self.data, self.indices, self.starts), shape=self.shape)
@@ -90,6 +163,11 @@ class Sparse(Matrix):
         )
         kernels.copy_columns(self.data, self.indices, self.starts[columns], *taken.arrays)
         return taken
+
+    def view(self, columns: Index) -> Matrix:
+        from widesift.matrix.sparse_view import SparseView
+
+        return SparseView(self, columns)
 
     def take_rows(self, rows: Index) -> "Sparse":
         if self.stored < MANY_VALUES or (np.diff(rows, prepend=-1) <= 0).any():
@@ -114,15 +192,6 @@ class Sparse(Matrix):
         columns = self.to_scipy()
         return np.asarray((columns if rows is ALL else columns[rows]).toarray())
 
-    @property
-    def stored(self) -> int:
-        return len(self.data)
-
-    def blocks(self) -> list[slice]:
-        burden = self.starts // BLOCK_VALUES + np.arange(len(self.starts)) // BLOCK_COLUMNS
-        edges = [0, *(np.diff(burden[:-1]).nonzero()[0] + 1).tolist(), self.shape[1]]
-        return [slice(start, stop) for start, stop in pairwise(edges)]
-
     def first_infinity(self) -> tuple[int, int] | None:
         cells = np.isinf(self.data).nonzero()[0]
         if len(cells) == 0:
@@ -142,12 +211,6 @@ class Sparse(Matrix):
         kernels.shift(*self.arrays, position, factors, mean, gain, data, indices, starts, offset)
         return Sparse(data[: starts[-1]], indices[: starts[-1]], starts, len(rows)), offset
 
-    def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
-        columns, offset = self.shifted(rows, mean, np.ones(len(mean)), np.ones(len(rows)))
-        out = np.tile(-offset @ B, (len(rows), 1))
-        kernels.add_product(*columns.arrays, np.ascontiguousarray(B), out)
-        return out
-
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
         p = self.shape[1]
         if self.stored > DENSE_GRAM * self.shape[0] * p:
@@ -162,12 +225,6 @@ class Sparse(Matrix):
         return columns.gram_less(count, left, right), (cross[:, :-1] - np.outer(offset, R @ rows.root))[
             p - count :
         ]
-
-    def transposed_times(self, R: Floats) -> Floats:
-        """XᵀR."""
-        out = np.zeros((self.shape[1], R.shape[1]), R.dtype)
-        kernels.add_transposed_product(self.data, self.indices, self.starts, np.ascontiguousarray(R), out)
-        return out
 
     def gram_less(self, count: int, left: Floats, right: Floats) -> Floats:
         """The last `count` rows of XᵀX - left @ right.T, which must be symmetric."""
@@ -188,24 +245,6 @@ class Sparse(Matrix):
         out = np.array([reduce.reduceat(cells, self.starts)[:-1] for reduce, cells in reductions], float)
         return np.array([np.fmin(out[0], 0), np.fmax(out[1], 0), out[2]]) * (np.diff(self.starts) > 0)  # type: ignore[no-any-return]
 
-    def products(
-        self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], Any]
-    ) -> list[Any]:
-        spread = np.zeros((self.shape[0], len(R)))  # rows of weight zero add nothing
-        spread[rows.selector] = R.T
-
-        def visit(block: Any, span: slice) -> Any:
-            out, own = block.transposed_times(spread), moments.take(span)
-            odd = (~own.plain | np.isnan(out[:, 0])).nonzero()[0]
-            if len(odd):
-                columns, _ = block.take(odd).shifted(
-                    rows, own.mean[odd], np.ones(len(odd)), np.ones(len(rows))
-                )
-                out[odd] = columns.transposed_times(R.T)
-            return collect(out.T, span)
-
-        return self.scan(visit)
-
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
         return self.blocks()
 
@@ -214,13 +253,13 @@ class Sparse(Matrix):
         # A shortcut pays when several folds, or long columns, share the saving.
         shortcuts = [histogram_tables] * (self.stored >= MANY_VALUES)
         shortcuts += [thin_tables] * (len(strata.folds) > 1 or self.stored > LONG_COLUMN * self.shape[1])
-        shortcuts += [filled_tables] * (4 * self.stored >= MANY_VALUES)
+        shortcuts += [filled_tables] * (self.stored >= ENOUGH_TO_FILL)
         rest, left, found = self, np.arange(self.shape[1]), []
         for shortcut in shortcuts:
-            if len(left) and (done := shortcut(*rest.arrays, strata, n_slices[left], summarise)):
+            if len(left) and (done := shortcut(rest, strata, n_slices[left], summarise)):
                 others = (~done[0]).nonzero()[0]
                 found.append((left[done[0]], done[1]))
                 rest, left = rest.take(others), left[others]
         if len(left) or not found:
-            found.append((left, general_tables(*rest.arrays, strata, n_slices[left], summarise)))
+            found.append((left, general_tables(rest, strata, n_slices[left], summarise)))
         return merged(found, self.shape[1])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import inlined, kernel
+from widesift._compile import kernel, subroutine
 from widesift._lanes import LANES, load, store, total
 from widesift._types import Floats, Index
 from widesift.matrix.tiles import prefetch
@@ -13,7 +13,7 @@ from widesift.matrix.tiles import prefetch
 AHEAD = 6
 
 
-@inlined
+@subroutine
 def gather_dot(values: Floats, rows: Index, R: Floats, k: int, count: int) -> Any:
     """values @ R[rows, k : k + count], as a vector. Four sums hide the latency of each."""
     width, size = R.shape[1], len(values)
@@ -29,7 +29,7 @@ def gather_dot(values: Floats, rows: Index, R: Floats, k: int, count: int) -> An
     return (a + b) + (c + d)
 
 
-@inlined
+@subroutine
 def scatter_add(values: Floats, rows: Index, vector: Any, out: Floats, k: int, count: int) -> None:
     """out[rows, k : k + count] += outer(values, vector)."""
     width = out.shape[1]
@@ -93,12 +93,14 @@ def add_product(data: Floats, indices: Index, starts: Index, B: Floats, out: Flo
 
 
 @kernel
-def add_transposed_product(data: Floats, indices: Index, starts: Index, R: Floats, out: Floats) -> None:
+def add_transposed_product(
+    data: Floats, indices: Index, firsts: Index, lasts: Index, R: Floats, out: Floats
+) -> None:
     """out += X.T @ R, on C-ordered arrays of one type."""
     width = R.shape[1]
     for k in range(0, width, LANES):
-        for j in range(len(starts) - 1):
-            values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
+        for j in range(len(firsts)):
+            values, rows = data[firsts[j] : lasts[j]], indices[firsts[j] : lasts[j]]
             at, left = j * width + k, width - k
             store(out, at, left, load(out, at, left) + gather_dot(values, rows, R, k, left))
 

@@ -1,15 +1,18 @@
 """Count each level of sparse columns by class. All the zeros of a column are one heavy entry."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import sparse
 
-from widesift._compile import inlined, kernel, subroutine
+from widesift._compile import kernel, subroutine
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.slicing import choose_cuts, integer, level_of
 from widesift.matrix.strata import Groups, Strata, Summarise
+
+if TYPE_CHECKING:
+    from widesift.matrix.sparse import Sparse
 
 # Whole numbers below this are put in order by a histogram.
 SMALL = 256
@@ -30,26 +33,23 @@ def merged(parts: Sequence[tuple[Index | Mask, Floats]], width: int) -> Floats:
 
 
 def filled_tables(
-    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
+    X: "Sparse", strata: Strata, n_slices: Index, summarise: Summarise
 ) -> tuple[Mask, Floats] | None:
     """Which columns fill a slice, so that they need sorting, and `summarise` of their tables.
 
     With their zeros written out they are sorted several times as fast.
     """
-    n_rows = len(strata.classes)
-    filled = np.diff(starts) * np.minimum(n_slices, MOST_THIN_SLICES) > 0.9 * n_rows
+    filled = np.diff(X.starts) * np.minimum(n_slices, MOST_THIN_SLICES) > 0.9 * X.shape[0]
     if not filled.any():
         return None
-    values = sparse.csc_array((data, indices, starts), shape=(n_rows, len(filled)))[:, filled].toarray()
+    values = X.take(filled.nonzero()[0]).values()
     return filled, dense_tables(values, strata, n_slices[filled], summarise)
 
 
-def general_tables(
-    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
-) -> Floats:
+def general_tables(X: "Sparse", strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
     """`summarise` of each fold's tables, for any columns."""
-    columns, rest = (data, indices, starts), (strata.classes, strata.n_classes, n_slices)
-    return np.array([summarise(_tables(*columns, r.weights, r.total, len(r), *rest)) for r in strata.folds])
+    rest = strata.classes, strata.n_classes, n_slices
+    return np.array([summarise(_tables(*X.arrays, r.weights, r.total, len(r), *rest)) for r in strata.folds])
 
 
 def _tables(
@@ -75,7 +75,7 @@ def _tables(
 
 
 def histogram_tables(
-    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
+    X: "Sparse", strata: Strata, n_slices: Index, summarise: Summarise
 ) -> tuple[Mask, Floats] | None:
     """Which columns are long runs of a few whole numbers, and `summarise` of their tables.
 
@@ -84,10 +84,10 @@ def histogram_tables(
     groups = strata.groups
     if groups is None:
         return None
-    room, sizes = len(data) // HISTOGRAM_SAVING + 1, np.diff(groups.starts)
-    values, owners, repeats = np.empty(room, data.dtype), np.empty(room, np.intp), np.empty(room)
-    ends, saving = np.zeros(len(starts), np.int64), HISTOGRAM_SAVING * len(strata.folds)
-    _collapse(data, indices, starts, strata.group_of, sizes, saving, values, owners, repeats, ends)
+    room, sizes = X.stored // HISTOGRAM_SAVING + 1, np.diff(groups.starts)
+    values, owners, repeats = np.empty(room, X.data.dtype), np.empty(room, np.intp), np.empty(room)
+    ends, saving = np.zeros(len(X.starts), np.int64), HISTOGRAM_SAVING * len(strata.folds)
+    _collapse(*X.arrays, strata.group_of, sizes, saving, values, owners, repeats, ends)
     taken, count = np.diff(ends) > 0, ends[-1]
     if not count:
         return None
@@ -103,7 +103,7 @@ def histogram_tables(
 
 
 def thin_tables(
-    data: Floats, indices: Index, starts: Index, strata: Strata, n_slices: Index, summarise: Summarise
+    X: "Sparse", strata: Strata, n_slices: Index, summarise: Summarise
 ) -> tuple[Mask, Floats] | None:
     """Which columns are zero up to their last quantile in every fold, and `summarise` of their tables.
 
@@ -113,7 +113,7 @@ def thin_tables(
     groups = strata.groups
     if groups is None:
         return None
-    thin, counts = count_varied(data, indices, starts, strata.group_of, groups, n_slices)
+    thin, counts = count_varied(*X.arrays, strata.group_of, groups, n_slices)
     thin &= is_thin(groups, counts, np.diff(groups.starts), n_slices)
     return (thin, two_level_tables(groups, counts[:, thin], summarise)) if thin.any() else None
 
@@ -235,7 +235,7 @@ def _thin_tail(values: Floats, masses: Floats, count: int, n_slices: int) -> int
     return kept
 
 
-@inlined
+@subroutine
 def _sort_entries(values: Floats, masses: Floats, count: int, ordered: Floats, cumulative: Floats) -> None:
     descents = 0
     for i in range(1, count):

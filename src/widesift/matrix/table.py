@@ -66,10 +66,16 @@ class Table:
         return np.array(self.matrix.values(), dtype=dtype)
 
     def take(self, features: Index) -> "Table":
+        return self._of(features, self.matrix.take(features))
+
+    def view(self, features: Index) -> "Table":
+        return self._of(features, self.matrix.view(features))
+
+    def _of(self, features: Index, matrix: Matrix) -> "Table":
         levels = {}
         if self.levels:
             levels = {to: self.levels[j] for to, j in enumerate(features.tolist()) if j in self.levels}
-        return Table(self.matrix.take(features), None if self.names is None else self.names[features], levels)
+        return Table(matrix, None if self.names is None else self.names[features], levels)
 
     def on(self, device: str | None) -> "Table":
         """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""

@@ -64,13 +64,14 @@ class Preparation:
         libraries = plain.libraries(table) if method == "library" else None
         # A screen sees only the order of the values, which neither the log nor the common size changes.
         if (libraries is not None) not in self._screens:
-            ordered = table if libraries is None else plain.apply(table, libraries=libraries)
-            self._screens[libraries is not None] = self._screen(ordered)
+            self._screens[libraries is not None] = self._screen(
+                table if libraries is None else plain.apply(table, libraries=libraries)
+            )
         screens = self._screens[libraries is not None]
         source, read = table, np.arange(table.shape[1])
         if all(screens):  # one pass fetches what every fold has kept
             read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))
-            source = table.take(read)
+            source = table.view(read)
         room = int(min(COPY_SHARE * 8 * len(table) * table.shape[1], COPY_BUDGET * budget()))
         normalised: dict[float, Table] = {}
         views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
@@ -89,7 +90,7 @@ class Preparation:
                     Coding.of(screen.kept if screen else read, levels),
                     normalised[normalizer.size],
                 )
-                inputs = inputs.take(read.searchsorted(screen.kept)) if screen else inputs
+                inputs = inputs.view(read.searchsorted(screen.kept)) if screen else inputs
                 views[key] = normalizer, coding, coding.apply(inputs)
             return views[key]
 

@@ -57,7 +57,8 @@ def certify(
 ) -> Certificate:
     """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB.
 
-    Any residual can serve as the `end`. Without one, a pass is made at the last point.
+    Any residual can serve as the `end`. Without one, a pass is made at the last point. A few points need
+    no bound, and so no `end`: one pass is made at all of them.
     """
     design, shifts = problem.design, np.array([point.shift for point in points])
     coefs = np.array([point.B for point in points])

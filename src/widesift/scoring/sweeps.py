@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widesift._blas import PLAIN, TRANSPOSED, fortran
-from widesift._compile import by_type, inlined, kernel, subroutine
+from widesift._compile import by_type, kernel, subroutine
 from widesift._lanes import LANES, load, narrow, store, total, widen
 from widesift._types import Floats, Index
 from widesift.matrix.sparse_kernels import gather_dot, scatter_add
@@ -56,7 +56,7 @@ def padded(q: int) -> int:
     return (q + LANES - 1) // LANES * LANES
 
 
-@inlined
+@subroutine
 def _relax(
     start: Start,
     first: int,

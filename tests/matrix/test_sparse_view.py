@@ -1,0 +1,69 @@
+"""Sparse columns are read in place, by every fold."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import widesift as ws
+from widesift.matrix import Rows, as_table
+
+
+def counts(n, p, density, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 3
+    X = np.where(rng.random((n, p)) < density, rng.integers(1, 40, (n, p)), 0.0)
+    X[:, :3] += 60 * (y[:, None] == np.arange(3))
+    return X, y
+
+
+@pytest.mark.parametrize("width", [1, 40, 5000])
+def test_a_view_agrees_with_numpy(width):
+    rng = np.random.default_rng(width)
+    X, _ = counts(300, 6000, 0.3)
+    X[:, 1::97] += 1e6  # a mean that dwarfs the spread
+    X[rng.random(X.shape) < 1e-4] = np.nan
+    order, columns = rng.permutation(6000), rng.choice(6000, width, replace=False)
+    view, part = as_table(sparse.csr_array(X)).matrix.view(order).view(columns), X[:, order[columns]]
+    rows = Rows(1.0 * (np.arange(300) % 5 > 0))
+    mean = np.nanmean(part[rows.index], axis=0)
+    centred = np.nan_to_num(part[rows.index] - mean)
+    R, B = rng.normal(size=(3, len(rows))), rng.normal(size=(width, 2))
+    R -= R.mean(axis=1, keepdims=True)
+
+    (moments,) = view.moments([rows])
+    assert_array_equal(view.values(), part)
+    assert_allclose([moments.mean, moments.sd], [mean, centred.std(axis=0)], rtol=1e-9)
+    assert_allclose(np.hstack(view.products(rows, moments, R, lambda out, _: out)), R @ centred, atol=1e-6)
+    assert_allclose(view.times(rows, mean, B), centred @ B, atol=1e-6)
+    factors, which = rng.random(300), np.arange(width) % 7 != 3
+    assert_allclose(
+        view.logged(factors, which).values(), np.where(which, np.log1p(factors[:, None] * part), part)
+    )
+
+
+def test_order_is_checked_although_scipy_remembers_it():
+    X, y = counts(60, 30, 0.5)
+    stored = sparse.csc_array(X)
+    assert stored.has_canonical_format
+    stored.indices[:2] = stored.indices[0]
+    expected = ws.scoring_path(stored.toarray(), y, alphas=3)
+    assert_allclose(ws.scoring_path(stored, y, alphas=3).coef(2), expected.coef(2), atol=1e-3)
+
+
+@pytest.mark.parametrize(("convert", "share"), [(sparse.csc_array, 0.3), (sparse.csr_array, 0.75)])
+def test_folds_copy_no_columns(convert, share):
+    X, y = counts(
+        300, 30_000, 0.3
+    )  # by columns it takes 0.45 of the dense bytes, and the folds keep 0.6 of it
+    stored, model = convert(X), ws.SparseLDACV(alphas=4, eps=0.5, n_jobs=1)
+    model.fit(stored, y)  # Compiling allocates too.
+    tracemalloc.start()
+    try:
+        model.fit(stored, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < share * X.nbytes
