@@ -10,6 +10,7 @@ import warnings
 
 import psutil
 import pytest
+from pandas.testing import assert_frame_equal
 
 import widesift as ws
 from problems import planted
@@ -84,7 +85,7 @@ def test_repeats_and_shuffles_are_the_same_in_processes(monkeypatch):
     monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e-9)
     found = ws.assess(ws.SparseLDA(), X, y, n_jobs=2, progress=lambda done, _: seen.append(done), **options)
     assert 0.05 < found.p_value == expected.p_value
-    assert found.predictions.equals(expected.predictions)
+    assert_frame_equal(found.predictions, expected.predictions, check_exact=True)
     assert seen == list(range(1, (6 + 19) * 5 + 1))
 
 
@@ -142,3 +143,17 @@ def test_workers_end_when_their_parent_is_killed():
         parent.kill()
         parent.wait()
         assert parent.communicate(timeout=60)[0] == b""  # the pipe closes once every holder has ended
+
+
+def test_results_do_not_depend_on_which_kernels_were_loaded_first():
+    script = (
+        "import numpy as np, widesift as ws; X, y = np.random.default_rng(0).random((30, 40)), np.arange(30);"
+        "paths = {K: ws.scoring_path(X, y % K) for K in ORDER};"
+        "print([(paths[K].coef(99).tolist(), paths[K].gaps.tolist()) for K in (2, 3)])"
+    )
+
+    def run(order):
+        return subprocess.check_output([sys.executable, "-c", script.replace("ORDER", str(order))])
+
+    run((2, 3))  # Only kernels from the cache showed it.
+    assert run((2, 3)) == run((3, 2))

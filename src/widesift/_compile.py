@@ -21,6 +21,9 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
+    # A call that is left as one goes to whichever kernel's copy of the callee was loaded first. The copies
+    # round differently, so results would depend on what the process had run before.
+    "forceinline": True,
 }
 
 
@@ -35,11 +38,6 @@ def kernel(function: F) -> F:
 def subroutine(function: F) -> F:
     """Compile a function that only kernels call. It has no Python wrapper, which compiles faster."""
     return register_jitable(**_OPTIONS)(function)
-
-
-def inlined(function: F) -> F:
-    """A subroutine that is too short, and called too often, to pay for a call."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def by_type(choices: dict[type, Callable[..., None]]) -> Callable[..., None]:
