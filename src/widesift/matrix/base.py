@@ -67,7 +67,7 @@ def column_moments(values: Array, weights: Floats, total: float, unit: bool = Fa
     if len(unknown):
         origin[unknown] = np.nan_to_num(values[np.isnan(values[:, unknown]).argmin(axis=0), unknown])
     block = np.subtract(values, origin)
-    sums = weights @ block
+    sums = np.dot(weights, block)  # unlike @, this releases the GIL for a narrow block
     complete = ~np.isnan(sums)
     present: Floats | float = total
     if not complete.all():

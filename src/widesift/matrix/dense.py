@@ -94,7 +94,8 @@ class Dense(Matrix):
             return collect(project_rows(block.array, rows.index, block.columns, mean, R), span)
 
         width = min(BLOCK_CELLS // len(R) if by_runs or in_place else WIDEST_BAND, WIDE_CELLS // len(rows))
-        parts = spans(self.shape[1], max(64 if by_runs else 256 if in_place else 512, width))
+        # NumPy holds the GIL through a product that has fewer than 500 results, however long its sums are.
+        parts = spans(self.shape[1], max(64 if by_runs else 512, width))
         if len(parts) == 1:  # a few columns of many rows, times many vectors, are still worth sharing
             parts = shares(self.shape[1], FLOP * len(rows) * self.shape[1] * len(R), 128)
         return parallel_map(visit, parts)
@@ -115,11 +116,10 @@ class Dense(Matrix):
         if self.array.dtype.kind != "f":
             return None
         array = self.array.T if by_columns(self.array) else self.array
-        ones = np.ones(array.shape[1], array.dtype)
 
         def sums(span: slice) -> Floats:
             with np.errstate(all="ignore"):
-                return array[span] @ ones
+                return np.einsum("ij->", array[span])  # type: ignore[no-any-return]
 
         # Finite sums rule infinities out at the speed of memory.
         if (
