@@ -10,15 +10,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from widesift._compile import kernel
 from widesift._threads import parallel_map
-from widesift._types import Floats, Index
+from widesift._types import Floats
 from widesift.matrix.base import spans
 from widesift.scoring.certificate import FEW_POINTS, Anchor, Certificate, certify
 from widesift.scoring.least_squares import least_squares
+from widesift.scoring.pooling import MOST_GROWTH, forecast, gram_columns, likely_columns, moved
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.stacks import in_use
-from widesift.scoring.walk import Point, Walker, reach
+from widesift.scoring.walk import Point, Walker
 from widesift.scoring.working_set import DensePool, GramPool, Pool
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
@@ -34,14 +34,6 @@ HEAVY_SWEEP = 100_000
 LARGE_DESIGN = 2e6
 # The residuals and gradient norms of a batch stay within this many cells.
 BATCH_CELLS = 1 << 23
-# The pool takes the columns whose gradient is predicted to come within this fraction of the threshold,
-# over √q since a norm of more responses wanders less, ...
-POOL_MARGIN = 0.15
-# ... up to this many, or twice the active ones, beside those. Dense columns are cheap, so each time that
-# a pool of them falls short the limit doubles, up to this factor.
-POOL_FLOOR, MOST_GROWTH = 300, 4
-# Each addition to a Gram matrix reads all its columns again, so past this share of them it takes the rest.
-NEARLY_ALL = 0.7
 
 
 def _with_stepping_stones(start: float, alphas: Floats) -> tuple[Floats, Floats]:
@@ -202,43 +194,21 @@ class Path:
 
     def _forecast(self, shift: float) -> Floats:
         """How near each column will be to entering at nα = `shift`; infinite if it is in use."""
-        before, last = self.anchors
-        urgency = _nearness(before.pull, last.pull, reach(before.shift, last.shift, shift), last.shift, shift)
-        urgency /= self.price
+        urgency = forecast(self.anchors[0], self.anchors[1], shift) / self.price
         urgency[self.columns[in_use(np.array([point.B for point in self.points])).any(axis=0)]] = np.inf
         return urgency
 
     def _choose_pool(self, urgency: Floats) -> None:
-        columns = (urgency > 1 - POOL_MARGIN / math.sqrt(self.problem.q)).nonzero()[0]
-        keys = -urgency[columns]
-        held = int(np.count_nonzero(keys == -np.inf))
-        room = held + self.growth * max(POOL_FLOOR, 2 * held)
-        if len(columns) > room:
-            best = np.sort(keys.argpartition(room)[:room])
-            columns, keys = columns[best], keys[best]
-        columns = columns[keys.argsort(kind="stable")]  # so that the idle ones lie together
-        if isinstance(self.pool, GramPool):  # its entries are dear, so it keeps them all
-            if NEARLY_ALL * self.n_usable < len(columns) and self.n_usable < self.problem.design.shape[0]:
-                columns = (self.price < np.inf).nonzero()[0]
-            columns = np.concatenate([self.columns, np.setdiff1d(columns, self.columns)])
+        columns = likely_columns(urgency, self.problem.q, self.growth)
+        if isinstance(self.pool, GramPool):
+            columns = gram_columns(self.columns, columns, self.price, self.problem.design.shape[0])
             if len(columns) == len(self.columns):
                 return
         place = np.full(len(urgency), -1)
         place[self.columns] = np.arange(len(self.columns))
         origins = place[columns]
         pool = self.problem.pool(columns, self.pool, origins)
-        # The residuals stay as they are, so only the entrants' gradients are unknown.
-        coefs, gradients = np.zeros((2, len(self.points), len(columns), self.problem.q))
-        for point, B, gradient in zip(self.points, coefs, gradients, strict=True):
-            _carry(point.B, point.gradient, origins, B, gradient)
-        # Those from a Gram matrix are less precise.
-        entrants = (origins < 0).nonzero()[0] if type(pool) is type(self.pool) else np.arange(len(columns))
-        if len(entrants):
-            gradients[:, entrants] = pool.gradients(coefs, entrants)
-        self.points = [
-            Point(point.shift, coefs[i], gradients[i], point.rss, point.gap)
-            for i, point in enumerate(self.points)
-        ]
+        self.points = moved(self.points, origins, pool, same_form=type(pool) is type(self.pool))
         self.columns, self.pool, self.weights = columns, pool, self.price[columns]
 
     def _trusted(self) -> bool:
@@ -251,20 +221,3 @@ class Path:
         return bool(
             rounding * (sizes @ self.weights) + (rounding / last.shift) ** 2 * last.rss < 1e-4 * self.limit
         )
-
-
-@kernel
-def _nearness(before: Floats, last: Floats, reach: float, last_shift: float, shift: float) -> Floats:
-    """Each gradient's norm over nα, as it is or as a line predicts it, whichever is larger."""
-    out = np.empty(len(last))
-    for j in range(len(last)):
-        out[j] = max((last[j] + reach * (last[j] - before[j])) / shift, last[j] / last_shift)
-    return out
-
-
-@kernel
-def _carry(B: Floats, gradient: Floats, origins: Index, to_B: Floats, to_gradient: Floats) -> None:
-    """Copy each row from its origin, unless that is negative."""
-    for j in range(len(origins)):
-        for k in range(B.shape[1] if origins[j] >= 0 else 0):
-            to_B[j, k], to_gradient[j, k] = B[origins[j], k], gradient[origins[j], k]
