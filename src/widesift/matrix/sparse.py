@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widesift._threads import parallel_map
+from widesift._threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
@@ -74,12 +76,16 @@ class SparseStorage(Matrix):
         return self._pass(visit, self.blocks())
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
-        out, offsets, ones = np.zeros((len(rows), B.shape[1])), np.empty(len(mean)), np.ones(len(rows))
-        for span in self.blocks(max(BLOCK_VALUES, 8 * self.shape[0])):  # each block also visits every row
-            columns, offsets[span] = self.take(span).shifted(rows, mean[span], np.ones_like(mean[span]), ones)
-            kernels.add_product(*columns.arrays, np.ascontiguousarray(B[span]), out)
-        out -= offsets @ B
-        return out
+        def product(span: slice) -> Floats:
+            own, factors = mean[span], np.ascontiguousarray(B[span])
+            columns, offset = self.take(span).shifted(rows, own, np.ones(len(own)), np.ones(len(rows)))
+            out = np.tile(-offset @ factors, (len(rows), 1))
+            kernels.add_product(*columns.arrays, factors, out)
+            return out
+
+        # Each block has a result of its own, which must be small beside its values.
+        blocks = self.blocks(max(BLOCK_VALUES, 2 * self.shape[0] * (4 + B.shape[1])))
+        return reduce(iadd, parallel_stream(product, blocks, 2))
 
     def transposed_times(self, R: Floats, span: slice = ALL) -> Floats:
         """X[:, span]ᵀR."""
@@ -242,7 +248,7 @@ class Sparse(SparseStorage):
     def block_extremes(self, rows: Rows) -> Floats:
         values = np.append(np.where(rows.weights[self.indices] > 0, self.data, 0), 0)
         reductions = (np.fmin, values), (np.fmax, values), (np.maximum, values > np.floor(values))
-        out = np.array([reduce.reduceat(cells, self.starts)[:-1] for reduce, cells in reductions], float)
+        out = np.array([how.reduceat(cells, self.starts)[:-1] for how, cells in reductions], float)
         return np.array([np.fmin(out[0], 0), np.fmax(out[1], 0), out[2]]) * (np.diff(self.starts) > 0)  # type: ignore[no-any-return]
 
     def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:

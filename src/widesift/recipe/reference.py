@@ -50,7 +50,7 @@ class Reference:
         )
         raw, values = _watch(table, _spaced(rows.index, MOST_SAMPLES), features, normalizer)
         seen = ~np.isnan(values)
-        typical = np.nansum(np.abs(values), axis=0) / np.maximum(seen.sum(axis=0), 1)
+        typical = _magnitudes(values).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
         selected = np.isin(features, chosen)
         sizes = [_sizes(values[:, which], typical[which]) for which in (slice(None), selected)]
         shares = np.zeros(0)
@@ -141,16 +141,22 @@ def _watch(table: Table, samples: Index, features: Index, normalizer: Normalizer
     """The raw and the normalised values of some samples and features."""
     part = table.take(features)
     libraries = normalizer.libraries(table) if normalizer.method == "library" else None
-    raw, values = (
-        each.matrix.values(samples) for each in (part, normalizer.apply(part, features, libraries))
-    )
-    return raw.astype(np.float64), values.astype(np.float64)
+    raw = part.matrix.values(samples).astype(np.float64)
+    if normalizer.method == "none":
+        return raw, raw
+    return raw, normalizer.apply(part, features, libraries).matrix.values(samples).astype(np.float64)
+
+
+def _magnitudes(values: Floats) -> Floats:
+    """The absolute values, with zero for a missing one."""
+    magnitudes: Floats = np.abs(values)
+    return np.fmax(magnitudes, 0.0, out=magnitudes)
 
 
 def _sizes(values: Floats, typical: Floats) -> Floats:
     """How large each sample's values are, as a multiple of the usual for the same features."""
-    usual = ~np.isnan(values) @ typical
-    return np.asarray(np.nansum(np.abs(values), axis=1)[usual > 0] / usual[usual > 0])
+    usual = np.einsum("ij,j->i", ~np.isnan(values), typical)
+    return np.asarray(_magnitudes(values).sum(axis=1)[usual > 0] / usual[usual > 0])
 
 
 def _whole_share(raw: Floats) -> float:
