@@ -141,6 +141,7 @@ class _SparseTrace:
             self.path, self._last = path, solution
         else:
             self._overflow = solution
+            self.path.learn_from(path)
         return fits
 
 

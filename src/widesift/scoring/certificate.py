@@ -57,8 +57,8 @@ def certify(
 ) -> Certificate:
     """Unless the pool's own gradients are `trusted`, they too are computed anew from Y - XB.
 
-    Any residual can serve as the `end`. Without one, a pass is made at the last point. A few points need
-    no bound, and so no `end`: one pass is made at all of them.
+    Any residual can serve as the `end`. Without one, a pass is made at the last point, or at all of them
+    if they are few.
     """
     design, shifts = problem.design, np.array([point.shift for point in points])
     coefs = np.array([point.B for point in points])
@@ -72,7 +72,7 @@ def certify(
     explained = problem.project(fitted)
     R = problem.Y - explained
 
-    if len(points) <= FEW_POINTS:
+    if end is None and len(points) <= FEW_POINTS:
         pulls = design.gradient_norms(R)
         end = Anchor(points[-1].shift, R[-1].copy(), pulls[-1])
         unclear = (pulls > shifts[:, None] * problem.weights).any(axis=0)

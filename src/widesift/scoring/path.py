@@ -93,6 +93,10 @@ class Path:
                 np.zeros(np.count_nonzero(rest == 0), dtype=np.intp)
             )
 
+    def learn_from(self, further: "Path") -> None:
+        """Take the last pass of a copy that went further, which spares one at each alpha between the two."""
+        self.anchors = further.anchors
+
     def _checked(self, solutions: Solutions) -> Solutions:
         if not (solutions.gaps <= self.tol).all():
             from sklearn.exceptions import ConvergenceWarning
@@ -141,9 +145,7 @@ class Path:
         while ahead := shifts[len(self.points) - 2 :]:
             count = len(self.walkers) if may_pair and self._heavy() else 1
             self.points += self._steps([(self.points[-2], self.points[-1], shift) for shift in ahead[:count]])
-        start, self.fell_short = self.anchors[-1], False
-        # With no usable column outside the pool, there is nothing for a pass to find.
-        end = start if len(self.columns) == self.n_usable else None
+        (start, end), self.fell_short = self._ends(shifts[-1]), False
         while True:
             points = self.points[2:]
             certificate = certify(
@@ -164,6 +166,14 @@ class Path:
                 jobs = [(self.points[i], self.points[i], self.points[i].shift) for i in failed[span]]
                 for i, point in zip(failed[span], self._steps(jobs), strict=True):
                     self.points[i] = point
+
+    def _ends(self, shift: float) -> tuple[Anchor, Anchor | None]:
+        """The passes between which a batch down to nα = `shift` is bounded. None is one still to be made."""
+        before, last = self.anchors
+        if last.shift < shift:
+            return before, last
+        # With no usable column outside the pool, there is nothing for a pass to find.
+        return last, last if len(self.columns) == self.n_usable else None
 
     def _missed(self, certificate: Certificate, shifts: list[float]) -> Floats | None:
         """Each column's urgency, if the gaps are too large because of columns that the pool lacks."""
