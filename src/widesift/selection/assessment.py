@@ -1,10 +1,9 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
-import time
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from threading import Lock
@@ -14,11 +13,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from widesift._processes import process_count, process_map
+from widesift._processes import process_map
 from widesift._threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
-from widesift.matrix.dense import Dense
 from widesift.recipe.arguments import check_count, random_generator
 from widesift.recipe.labels import Labels, read_labels
 from widesift.selection.alignment import align
@@ -26,7 +24,8 @@ from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score
 from widesift.selection.permutations import p_value, shuffle_labels, statistic
-from widesift.selection.tuning import SMALL_CELLS, enough_threads
+from widesift.selection.scheduling import run_fits
+from widesift.selection.tuning import enough_threads
 
 # Folds share training samples, so a sample counts as a half at the high end of an interval. At the low end
 # it counts as a third, because the model of all the samples tends to beat those of the folds. With a half
@@ -36,8 +35,6 @@ SAMPLE_WORTH = (1 / 3, 1 / 2)
 REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
-# On small data, the time of this many fits shows whether the others are worth worker processes.
-TIMED_FITS = 15
 LEVEL = 0.05
 
 
@@ -129,46 +126,37 @@ def assess(
     folds, per_draw = [fold for one in drawn for fold in one], len(drawn[0])
     if any(fold.train.weights[fold.test.index].any() for fold in folds):
         raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
-    n_fits = len(folds) + permutations * per_draw
-    advance = _counter(progress, n_fits)
+    advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
 
     def tested(labels: Labels, results: Sequence[HeldOut]) -> tuple[float, float]:
         return statistic(score(_outcomes(labels, results), labels.classes, None))
 
-    def shuffled(seed: int) -> tuple[float, float]:
+    def shuffled(data: Any, seed: int) -> tuple[float, float]:
         own = np.random.default_rng(seed)
         false = Labels(labels.classes, shuffle_labels(labels.codes, codes, own), labels.rows)
         results = parallel_map(partial(predict, estimator, data, false, codes), draw(false, own))
         return tested(false, results)
 
-    def run(job: Fold | int) -> Any:
-        return predict(estimator, data, labels, codes, job) if isinstance(job, Fold) else shuffled(job)
+    def run(data: Any, job: Fold | int) -> Any:
+        return predict(estimator, data, labels, codes, job) if isinstance(job, Fold) else shuffled(data, job)
+
+    def fits(job: Fold | int) -> int:
+        return 1 if isinstance(job, Fold) else per_draw
 
     def finished(job: Fold | int) -> None:
-        advance(1 if isinstance(job, Fold) else per_draw)
+        advance(fits(job))
 
-    def few_threads() -> AbstractContextManager[None]:
-        return enough_threads(data, labels, estimator.is_sparse) if ours else nullcontext()
-
-    jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
-    with threads(jobs) if ours or jobs is not None else nullcontext():
+    jobs: list[Fold | int] = [*folds, *generator.integers(2**63, size=permutations).tolist()]
+    n_jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
+    with threads(n_jobs) if ours or n_jobs is not None else nullcontext():
         if ours:
             data = data.on(estimator.device)
             data.check_finite()
-        small = (
-            ours and data.matrix.stored <= SMALL_CELLS and not (data.matrix.streamed or data.matrix.on_gpu)
-        )
-        first, start = folds[:TIMED_FITS] if small else folds, time.process_time()
-        with few_threads():
-            done = process_map(run, first, False, finished)
-        seconds = (time.process_time() - start) / len(first) * (n_fits - len(first))
-        later = [*folds[len(first) :], *generator.integers(2**63, size=permutations).tolist()]
-        if small and later and not data.matrix.is_sparse:  # a view would carry its whole array to a process
-            data = replace(data, matrix=Dense(data.matrix.values()))
-        workers = process_count(seconds) if small else 1
-        with threads(workers) if workers > 1 else few_threads():
-            done += process_map(run, later, workers > 1, finished)
+            few_threads = partial(enough_threads, data, labels, estimator.is_sparse)
+            done = run_fits(run, data, jobs, fits, few_threads, finished)
+        else:
+            done = process_map(partial(run, data), jobs, False, finished)
         results, null = done[: len(folds)], done[len(folds) :]
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
