@@ -1,14 +1,18 @@
 """Problems large enough for descent, Gram matrices, sparse pools and compressed folds."""
 
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import widesift as ws
-from oracles import assert_certified
-from widesift.matrix import compression
+from oracles import Objective, assert_certified
+from widesift.matrix import Design, Rows, as_table, compression
+from widesift.recipe.training import Preparation, Recipe
 from widesift.scoring import path as scoring_path
+from widesift.scoring import pooling
 
 
 def draw(n, p, n_classes, density, seed=0):
@@ -55,8 +59,8 @@ def test_gaps_are_true_once_the_pool_holds_every_column(shape, ridge):
 
 
 def test_gaps_are_true_when_pools_fall_short(monkeypatch):
-    monkeypatch.setattr(scoring_path, "POOL_MARGIN", 0.0)
-    monkeypatch.setattr(scoring_path, "POOL_FLOOR", 1)
+    monkeypatch.setattr(pooling, "POOL_MARGIN", 0.0)
+    monkeypatch.setattr(pooling, "POOL_FLOOR", 1)
     X, y = draw(*SHAPES["wide"])
     assert_certified(ws.scoring_path(X, y, alphas=50, eps=0.1), X, y, tol=1e-6)
 
@@ -81,3 +85,29 @@ def test_compressed_folds_give_the_same_losses(kind, monkeypatch):
     assert not np.array_equal(compressed["brier"], plain["brier"])
     assert_allclose(compressed["brier"], plain["brier"], atol=2e-3)
     assert_allclose(compressed["n_features"], plain["n_features"], atol=0.7)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_alphas_above_a_known_pass_are_certified_without_another(seed, monkeypatch):
+    n, p, n_classes, density = [(300, 3000, 2, 1), (60, 2000, 4, 1), (400, 1500, 5, 0.15), (900, 400, 3, 1)][
+        seed % 4
+    ]
+    (X, y), ridge = draw(n, p, n_classes, density, seed), 3.0 * (seed >= 4)
+    table = as_table(sparse.csr_array(X) if density < 1 else X)
+    (training,) = Preparation(table, y, [Rows.everything(n)], Recipe(np.ones(p))).trainings()
+    problem, objective = training.problem, Objective(X, y, ridge=ridge)
+    path = scoring_path.Path(problem, ridge, 1e-8)
+    path.solve(np.array([0.6 * problem.alpha_max]))
+    further = copy.copy(path)
+    further.solve(np.array([0.4 * problem.alpha_max]))
+    path.learn_from(further)
+
+    widths, norms = [], Design.gradient_norms
+    monkeypatch.setattr(
+        Design, "gradient_norms", lambda self, R: widths.append(self.shape[1]) or norms(self, R)
+    )
+    for alpha in np.array([0.58, 0.5, 0.45, 0.41]) * problem.alpha_max:
+        solution, coef = path.solve(np.array([alpha])), np.zeros((p, problem.q))
+        coef[solution.columns] = solution.coefs[0] * problem.design.gain[solution.columns, None]
+        assert objective.gap(coef, alpha) <= 1e-8
+    assert widths.count(p) <= 2
