@@ -12,6 +12,8 @@ CASES = [
     ("scoring_path", "p", 200, 20_000),
     ("screen", "p", 200, 20_000),
     ("SparseLDACV", "p", 200, 20_000),
+    ("SparseLDACV, CSR", "p", 200, 20_000),
+    ("SparseLDACV, CSC", "p", 200, 20_000),
     ("screen", "n", 1_000, 10_000),
     ("predict", "n", 25_000, 2_000),
     ("panel", "n", 1_000, 5_000),

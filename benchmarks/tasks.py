@@ -1,6 +1,7 @@
 """The jobs that `threads` and `scaling` run at several sizes."""
 
 import numpy as np
+from scipy import sparse
 
 import widesift as ws
 from benchmarks import inputs, problems
@@ -9,6 +10,9 @@ from benchmarks.harness import Calls, Cost, measure_calls
 PANEL_SIZE = 20
 PERMUTATIONS = 99
 TRAINING_ROWS = 200
+# A sparse input keeps this share of each column, its greatest values.
+DENSITY = 0.3
+FORMATS = {"SparseLDACV, CSR": sparse.csr_array, "SparseLDACV, CSC": sparse.csc_array}
 
 
 def measure_task(name: str, n: int, p: int, n_classes: int, seed: int, threads: int) -> Cost:
@@ -25,6 +29,10 @@ def task(name: str, n: int, p: int, n_classes: int, seed: int) -> Calls:
         X, y = problems.simulate(TRAINING_ROWS, p, n_classes, seed)
         model, rows = ws.SparseLDACV().fit(X, y), np.resize(X, (n, p))
         yield name, lambda: model.predict(rows)
+    elif name in FORMATS:
+        X, y = problems.simulate(n, p, n_classes, seed)
+        stored = FORMATS[name](np.where(np.quantile(X, 1 - DENSITY, axis=0) < X, X, 0))
+        yield name, lambda: ws.SparseLDACV().fit(stored, y)
     else:
         X, y = problems.simulate(n, p, n_classes, seed)
         calls = {
