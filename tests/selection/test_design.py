@@ -29,6 +29,16 @@ def test_a_panel_is_the_last_solution_that_fits(size, ridge):
     assert ws.SparseLDA(0.99 * model.alpha_, ridge=ridge).fit(X, y).get_support().sum() > size
 
 
+@pytest.mark.parametrize("ridge", [0.0, 1.0])
+def test_the_loser_of_a_tie_for_a_panel_stays_out_with_its_twins(ridge):
+    y = np.arange(12) % 2
+    X = np.tile(y[:, None], (1, 3)).astype(float)
+    X[1, 0] = X[3, 1:] = 0  # the first two columns tie, and the last two are equal
+    model = ws.SparseLDA(max_features=1, ridge=ridge).fit(X, y)
+    assert_array_equal(model.get_support(), [True, False, False])
+    assert model.gap_ <= 1e-6
+
+
 @pytest.mark.parametrize("select", ["compact", "best"])
 def test_a_tuned_panel(select):
     X, y = planted(90, 300, markers=30, shift=1.2)

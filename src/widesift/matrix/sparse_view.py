@@ -11,7 +11,7 @@ from widesift.matrix.sparse import Sparse, SparseStorage
 
 
 class SparseView(SparseStorage):
-    """`whole[:, columns]`. Products read it in place, and other passes copy one block at a time."""
+    """`whole[:, columns]`. Products read it in place, and other work copies what it needs while it lasts."""
 
     def __init__(self, whole: Sparse, columns: Index) -> None:
         self.whole, self.columns, self.shape = whole, columns, (whole.shape[0], len(columns))

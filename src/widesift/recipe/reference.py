@@ -138,7 +138,7 @@ def _spaced(index: Index, most: int) -> Index:
 
 
 def _watch(table: Table, samples: Index, features: Index, normalizer: Normalizer) -> tuple[Floats, Floats]:
-    """The raw and the normalised values of some samples and features."""
+    """The raw and the normalised values of some samples and features, as one array if they are equal."""
     part = table.take(features)
     libraries = normalizer.libraries(table) if normalizer.method == "library" else None
     raw = part.matrix.values(samples).astype(np.float64)

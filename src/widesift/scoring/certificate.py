@@ -1,7 +1,7 @@
 """Extend the gaps on a pool to all p columns, for several alphas with one pass over X.
 
-The pass is at the last alpha alone. Each earlier residual is aR₀ + bR₁ + E for the residuals at the two
-ends, so ‖x_jᵀR‖ ≤ |a| ‖x_jᵀR₀‖ + |b| ‖x_jᵀR₁‖ + ‖x_j‖ ‖E‖₂. The path is nearly straight, so this clears most
+Each residual is aR₀ + bR₁ + E, for the residuals of a pass before the alphas and of one at or beyond the
+last, so ‖x_jᵀR‖ ≤ |a| ‖x_jᵀR₀‖ + |b| ‖x_jᵀR₁‖ + ‖x_j‖ ‖E‖₂. The path is nearly straight, so this clears most
 columns, and the rest are computed.
 """
 

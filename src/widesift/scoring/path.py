@@ -69,7 +69,7 @@ class Path:
         self.pool: Pool | None = None
         self.growth, self.fell_short = 1, False
         shift = problem.n * problem.alpha_max
-        # The last two solutions, on `columns`, and the last two passes over X.
+        # The last two solutions, on `columns`, and the two latest passes over X, which may be beyond them.
         self.points = [Point(shift, np.zeros((0, problem.q)), np.zeros((0, problem.q)), problem.total)] * 2
         self.anchors = [Anchor(shift, problem.Y, problem.pull)] * 2
 
@@ -94,7 +94,7 @@ class Path:
             )
 
     def learn_from(self, further: "Path") -> None:
-        """Take the last pass of a copy that went further, which spares one at each alpha between the two."""
+        """Take the passes of a copy that went further, which spares one at each alpha between the two."""
         self.anchors = further.anchors
 
     def _checked(self, solutions: Solutions) -> Solutions:

@@ -117,10 +117,10 @@ class Problem:
         return vectors - (vectors @ self.basis.T) @ self.basis if len(self.basis) else vectors
 
     def without(self, columns: Index) -> "Problem":
-        """The same problem with these columns held at zero."""
+        """The same problem with these columns, and the twins that they stand for, held at zero."""
         other = copy.copy(self)
         other.weights = self.weights.copy()
-        other.weights[columns] = np.inf
+        other.weights[columns] = other.weights[np.isin(self.leader, columns)] = np.inf
         return other
 
     def twins(self) -> dict[int, Index]:

@@ -28,7 +28,7 @@ def run_fits(
     few_threads: Callable[[], AbstractContextManager[None]],
     finished: Callable[[T], None],
 ) -> list[U]:
-    """`run(table, job)` for each job, which makes `fits(job)` fits. Those of one fit come first."""
+    """`run(table, job)` for each job, which makes `fits(job)` fits. Jobs of one fit must come first."""
     matrix = table.matrix
     small = matrix.stored <= SMALL_CELLS and not (matrix.streamed or matrix.on_gpu)
     count = min(TIMED_FITS, sum(fits(job) == 1 for job in jobs)) if small else len(jobs)
