@@ -15,7 +15,8 @@ from typing import TypeAlias
 from benchmarks.processes import ROOT, Adapter
 from benchmarks.results import hardware
 
-Calls: TypeAlias = Iterator[tuple[str, Callable[[], object]]]
+# A label, a call, and perhaps another to make before each run of it, off the clock.
+Calls: TypeAlias = Iterator[tuple[str, *tuple[Callable[[], object], ...]]]
 
 RESULTS = ROOT / "benchmarks" / "results"
 WIDESIFT = sys.executable, "-m", "widesift"

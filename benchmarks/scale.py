@@ -144,13 +144,12 @@ def _decode(path: Path) -> None:
             X.take(span).values()
 
 
-def _evict(path: Path) -> Path:
+def _evict(path: Path) -> None:
     """Drop a file from the operating system's cache, where one that is past memory cannot be."""
     for file in filter(Path.is_file, (path, *path.rglob("*"))):
         with file.open("rb") as stream:
             os.fsync(stream)
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    return path
 
 
 def screening(path: str, budget: int) -> Calls:
@@ -158,8 +157,8 @@ def screening(path: str, budget: int) -> Calls:
     file = Path(path)
     yield "read, cached", lambda: _decode(file)
     yield "screen, cached", lambda: _screen(file, memory=budget)
-    yield "read, from disk", lambda: _decode(_evict(file))
-    yield "screen, from disk", lambda: _screen(_evict(file), memory=budget)
+    yield "read, from disk", lambda: _decode(file), lambda: _evict(file)
+    yield "screen, from disk", lambda: _screen(file, memory=budget), lambda: _evict(file)
 
 
 def on_cluster(path: str, n_workers: int, trims: bool) -> Calls:

@@ -15,7 +15,8 @@ REPEAT_SECONDS = 1.0
 MOST_REPEATS = 200
 
 
-def _seconds(call: Callable[[], object]) -> float:
+def _seconds(call: Callable[[], object], prepare: Callable[[], object]) -> float:
+    prepare()
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
@@ -31,14 +32,14 @@ def _reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
 
 
-def _measure(call: Callable[[], object]) -> tuple[float, int]:
+def _measure(call: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> tuple[float, int]:
     call()  # imports and loads kernels
     _reset_peak()
     before = _peak_bytes()
-    times = [_seconds(call)]
+    times = [_seconds(call, prepare)]
     memory = _peak_bytes() - before
     while sum(times) < REPEAT_SECONDS and len(times) < MOST_REPEATS:
-        times.append(_seconds(call))
+        times.append(_seconds(call, prepare))
     return min(times), memory
 
 
@@ -46,4 +47,4 @@ if __name__ == "__main__":
     module, name, arguments, _ = sys.argv[1:]
     warnings.simplefilter("ignore", UserWarning)
     calls = getattr(import_module(module), name)(*json.loads(arguments))
-    print(json.dumps({label: _measure(call) for label, call in calls}))
+    print(json.dumps({label: _measure(*call) for label, *call in calls}))
