@@ -33,7 +33,7 @@ def _reset_peak() -> None:
 
 
 def _measure(call: Callable[[], object], prepare: Callable[[], object] = lambda: None) -> tuple[float, int]:
-    call()  # imports and loads kernels
+    _seconds(call, prepare)  # imports, loads kernels and fills any cache that a disk has of its own
     _reset_peak()
     before = _peak_bytes()
     times = [_seconds(call, prepare)]
