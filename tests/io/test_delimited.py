@@ -132,7 +132,7 @@ def test_quoted_cells_hold_separators_quotes_and_line_breaks(read):
         (CLEAN.replace("1200.25", "(12.5)").replace("-3", "(3)"), r"'\(12.5\)' is not a number"),
         (CLEAN.replace("2.5", "inf"), "line 3, column 'a': the value is infinite"),
         (GERMAN.replace("2,5", "2.5"), "'2.5' does not use the file's decimal mark"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be unpacked"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be unpacked"),  # a time would change the ID
         (bytes(range(256)) * 8, "not text"),
     ],
 )
