@@ -7,6 +7,7 @@ from scipy import sparse
 
 from gpu import cupy
 from widesift.matrix import Table, as_table
+from widesift.matrix.expanded import Expanded
 from widesift.matrix.pieces import Layout
 from widesift.matrix.spilling import spill
 
@@ -106,6 +107,9 @@ KINDS = {
     "csr_duplicates": duplicate_entries("csr"),
     "csc_duplicates": duplicate_entries("csc"),
     "stored_zeros": stored_zeros,
+    "expanded_csr": lambda X, folder: Table(Expanded.of(sparse.csr_array(X))),
+    "expanded_csc_int16": lambda X, folder: Table(Expanded.of(sparse.csc_array(X.astype(np.int16)))),
+    "expanded_stored_zeros": lambda X, folder: Table(Expanded.of(stored_zeros(X, folder))),
     "disk_dense": spilled(np.float32, 25, 33),
     "disk_csr": spilled(sparse.csr_array, 17, 10**6),
     "disk_csc": spilled(sparse.csc_array, 10**6, 23),

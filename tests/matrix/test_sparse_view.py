@@ -1,4 +1,4 @@
-"""Sparse columns are read in place, by every fold."""
+"""Sparse input is read in place, by every fold."""
 
 import tracemalloc
 
@@ -8,7 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import widesift as ws
-from widesift.matrix import Rows, as_table
+from widesift.matrix import Rows
+from widesift.matrix.expanded import Expanded
+from widesift.matrix.sparse import Sparse
 
 
 def counts(n, p, density, seed=0):
@@ -20,13 +22,17 @@ def counts(n, p, density, seed=0):
 
 
 @pytest.mark.parametrize("width", [1, 40, 5000])
-def test_a_view_agrees_with_numpy(width):
+@pytest.mark.parametrize(
+    ("wrap", "convert"),
+    [(Sparse.from_scipy, sparse.csr_array), (Expanded.of, sparse.csr_array), (Expanded.of, sparse.csc_array)],
+)
+def test_a_view_agrees_with_numpy(width, wrap, convert):
     rng = np.random.default_rng(width)
     X, _ = counts(300, 6000, 0.3)
     X[:, 1::97] += 1e6  # a mean that dwarfs the spread
     X[rng.random(X.shape) < 1e-4] = np.nan
     order, columns = rng.permutation(6000), rng.choice(6000, width, replace=False)
-    view, part = as_table(sparse.csr_array(X)).matrix.view(order).view(columns), X[:, order[columns]]
+    view, part = wrap(convert(X)).view(order).view(columns), X[:, order[columns]]
     rows = Rows(1.0 * (np.arange(300) % 5 > 0))
     mean = np.nanmean(part[rows.index], axis=0)
     centred = np.nan_to_num(part[rows.index] - mean)
@@ -53,17 +59,27 @@ def test_order_is_checked_although_scipy_remembers_it():
     assert_allclose(ws.scoring_path(stored, y, alphas=3).coef(2), expected.coef(2), atol=1e-3)
 
 
-@pytest.mark.parametrize(("convert", "share"), [(sparse.csc_array, 0.3), (sparse.csr_array, 0.75)])
-def test_folds_copy_no_columns(convert, share):
-    X, y = counts(
-        300, 30_000, 0.3
-    )  # by columns it takes 0.45 of the dense bytes, and the folds keep 0.6 of it
-    stored, model = convert(X), ws.SparseLDACV(alphas=4, eps=0.5, n_jobs=1)
-    model.fit(stored, y)  # Compiling allocates too.
+def peak_of_fit(X, y, normalize=None):
+    model = ws.SparseLDACV(alphas=4, eps=0.5, normalize=normalize, n_jobs=1)
+    model.fit(X, y)  # Compiling allocates too.
     tracemalloc.start()
     try:
-        model.fit(stored, y)
-        peak = tracemalloc.get_traced_memory()[1]
+        model.fit(X, y)
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < share * X.nbytes
+
+
+@pytest.mark.parametrize("density", [0.23, 0.3])
+def test_folds_copy_no_columns(density):
+    X, y = counts(300, 30_000, density)  # copies for the folds would take 0.2 of the dense bytes or more
+    assert peak_of_fit(sparse.csc_array(X), y) < 0.3 * X.nbytes
+
+
+@pytest.mark.parametrize("density", [0.23, 0.3, 0.8])
+def test_copies_are_small_at_any_density(density):
+    X, y = counts(200, 30_000, density)
+    working = peak_of_fit(np.asfortranarray(X), y)  # which is never copied
+    for convert in sparse.csr_array, sparse.csc_array:
+        for normalize in None, "library":
+            assert peak_of_fit(convert(X), y, normalize) < 0.6 * X.nbytes + working

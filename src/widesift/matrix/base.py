@@ -198,7 +198,8 @@ class Matrix(ABC):
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
         """(X[rows] - mean) @ B, with missing values at the mean."""
-        parts = parallel_map(lambda some: self.centred(rows.part(some), mean) @ B, self._row_blocks(rows, 64))
+        blocks = self._row_blocks(rows, min(64, 8 * B.shape[1] + 1))  # each one reads all of B
+        parts = parallel_map(lambda some: self.centred(rows.part(some), mean) @ B, blocks)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:

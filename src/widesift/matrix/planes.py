@@ -86,3 +86,8 @@ def shared_bits(builder: Any, planes: Memory, one: Any, others: Memory, other: A
 @instruction
 def lowest_bit(builder: Any, word: Any) -> Any:
     return builder.cttz(word, ir.IntType(1)(0))
+
+
+@instruction
+def count_bits(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)

@@ -33,6 +33,18 @@ MANY_VALUES = 1 << 16
 ENOUGH_TO_FILL = 1 << 14
 
 
+def _is_tidy(X: Any) -> bool:
+    """Whether it is CSC with sorted rows, no duplicates and no stored zeros."""
+    # A new object shares the arrays, but not what SciPy remembers of them.
+    return bool(X.format == "csc" and sparse.csc_array(X).has_canonical_format and X.data[: X.nnz].all())
+
+
+def needs_no_copy(X: Any) -> bool:
+    """Whether `Sparse.from_scipy` would read it in place."""
+    fits = X.format == "csc" and X.dtype in (np.float32, np.float64) and X.indices.dtype == np.int32
+    return bool(fits and X.data.flags.carray and X.indices.flags.carray and _is_tidy(X))
+
+
 class SparseStorage(Matrix):
     """Column j is `data[firsts[j]:lasts[j]]`. `starts` adds up their lengths, and `take` gives a `Sparse`."""
 
@@ -96,7 +108,7 @@ class SparseStorage(Matrix):
 
 
 class Sparse(SparseStorage):
-    """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, each row at most once."""
+    """Column j has `data[starts[j]:starts[j + 1]]` at the rows `indices[...]`, which strictly ascend."""
 
     def __init__(self, data: Floats, indices: Index, starts: Index, n_rows: int) -> None:
         self.data, self.indices, self.starts = data, indices, starts
@@ -105,10 +117,8 @@ class Sparse(SparseStorage):
     @classmethod
     def from_scipy(cls, X: Any) -> "Sparse":
         """Columns that are already in this form are used in place."""
-        dtype = np.float32 if X.dtype == np.float32 else np.float64
-        # A new object shares the arrays, but not what SciPy remembers of them.
-        columns = sparse.csc_array(X) if X.format == "csc" else None
-        if columns is None or not (columns.has_canonical_format and columns.data.all()):
+        dtype, columns = np.float32 if X.dtype == np.float32 else np.float64, X
+        if not _is_tidy(X):
             # Duplicate entries are summed, which could overflow a narrow integer. Transposing CSR sums
             # none, and is quicker before the values are widened.
             columns = sparse.csc_array(X if X.format == "csr" else X.astype(dtype, copy=True))
@@ -154,7 +164,9 @@ class Sparse(SparseStorage):
         return Sparse(data, self.indices, self.starts, self.shape[0])
 
     def to_scipy(self) -> Any:
-        return sparse.csc_array((self.data, self.indices, self.starts), shape=self.shape)
+        # With wide `starts`, SciPy would make a wide copy of the rows too.
+        starts = self.starts.astype(np.int32) if self.stored < 1 << 31 else self.starts
+        return sparse.csc_array((self.data, self.indices, starts), shape=self.shape)
 
     def take(self, columns: Selector) -> "Sparse":
         if isinstance(columns, slice):
@@ -220,7 +232,11 @@ class Sparse(SparseStorage):
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
         p = self.shape[1]
         if self.stored > DENSE_GRAM * self.shape[0] * p:
-            return super().gram(rows, mean, count, R)
+            from widesift.matrix.expanded import FEWEST_VALUES, Expanded
+
+            # SciPy would pass over all the values for each block of rows.
+            blocks = Expanded.of(self.to_scipy()) if self.stored >= FEWEST_VALUES else self
+            return Matrix.gram(blocks, rows, mean, count, R)
         columns, offset = self.shifted(rows, mean, np.ones(p), rows.root)
         cross = columns.transposed_times(np.vstack([R, rows.root]).T)
         totals = cross[:, -1]

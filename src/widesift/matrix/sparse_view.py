@@ -31,8 +31,13 @@ class SparseView(SparseStorage):
     def values(self, rows: Selector = ALL) -> Array:
         return self.in_memory().values(rows)
 
-    def logged(self, factors: Floats, which: Mask) -> Sparse:
-        return self.in_memory().logged(factors, which)
+    def logged(self, factors: Floats, which: Mask) -> Matrix:
+        # A copy and its logarithms take 20 bytes a value, and logarithms that share the rows take 8.
+        if 20 * self.stored <= 8 * self.whole.stored:
+            return self.in_memory().logged(factors, which)
+        everywhere = np.zeros(self.whole.shape[1], bool)
+        everywhere[self.columns] = which
+        return self.whole.logged(factors, everywhere | which.all()).view(self.columns)
 
     def scan(self, visit: Callable[[Matrix, slice], T]) -> list[T]:
         return self._pass(lambda span: visit(self.take(span), span), self.blocks())

@@ -11,6 +11,7 @@ from widesift._progress import report
 from widesift._threads import parallel_stream
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Selector, T
+from widesift.matrix.expanded import is_full
 from widesift.matrix.pieces import Layout, as_piece, band_edges, hold
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_rows import is_canonical, tally
@@ -37,7 +38,7 @@ def for_one_screen(X: Any) -> Any:
     """Large CSR as a table that a screen need not transpose. Anything else comes back as it is."""
     large = sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.nnz > BAND_VALUES
     large = large and X.shape[1] * SHORTEST_COLUMN <= BAND_VALUES
-    if not (large and np.can_cast(X.dtype, np.float64) and is_canonical(X)):
+    if not (large and np.can_cast(X.dtype, np.float64) and is_canonical(X)) or is_full(X):
         return X
 
     def load(rows: slice, _: slice) -> Any:

@@ -10,6 +10,7 @@ from scipy import sparse
 from widesift._types import Array, Index
 from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
+from widesift.matrix.expanded import Expanded, is_full
 from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
 from widesift.matrix.sparse import Sparse
 
@@ -114,7 +115,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         table = X
     elif sparse.issparse(X):
         _check(X)
-        table = Table(Sparse.from_scipy(X))
+        table = Table(Expanded.of(X) if is_full(X) else Sparse.from_scipy(X))
     elif is_on_gpu(X):
         from widesift.matrix.gpu import wrap
 
