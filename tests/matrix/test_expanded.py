@@ -8,8 +8,8 @@ from scipy import sparse
 import widesift as ws
 from oracles import assert_certified
 from storage import contents, duplicate_entries, int64_indices, unsorted
-from widesift.matrix import Rows, as_table
-from widesift.matrix.expanded import Expanded
+from widesift.matrix import Rows
+from widesift.matrix.expanded import Expanded, is_full
 from widesift.matrix.sparse import Sparse
 
 both_formats = pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix])
@@ -54,12 +54,20 @@ def test_a_copy_has_the_same_values(convert, density, room):
     assert_allclose(matrix.logged(factors, which).take_rows(rows).compacted(room).values(), logs[rows])
 
 
+def big_endian_indices(X, _):
+    stored = sparse.csc_array(X)
+    stored.indices = stored.indices.astype(">i4")
+    return stored
+
+
 @pytest.mark.parametrize(
     "store",
     [
         lambda X, _: sparse.csr_array(X),
         lambda X, _: sparse.csr_matrix(X.astype(np.uint8)),
         lambda X, _: sparse.csc_array(X),
+        lambda X, _: sparse.csc_array(X.astype(np.int64)),
+        big_endian_indices,
         int64_indices,
         unsorted("csr"),
         unsorted("csc"),
@@ -88,10 +96,18 @@ def test_results_are_those_of_the_dense_array(store, density):
 def test_infinity_is_located(convert):
     X, y = full_counts()
     X[200, 17], X[31, 4000], X[2, 2] = np.inf, -np.inf, np.nan
-    assert isinstance(as_table(convert(X)).matrix, Expanded)
+    assert is_full(convert(X))
     for estimator in ws.SparseLDA(), ws.FeatureScreen():
         with pytest.raises(ValueError, match="row 31, column 4000"):
             estimator.fit(convert(X), y)
+
+
+@pytest.mark.parametrize("density", [0.3, 0.8])
+def test_the_false_discovery_cutoff_is_that_of_the_dense_array(density):
+    X, y = full_counts(density=density)
+    screen, expected = (ws.FeatureScreen(k="fdr", fdr=0.2).fit(each, y) for each in (sparse.csr_array(X), X))
+    assert screen.get_support()[:3].all()
+    assert_array_equal(screen.get_support(), expected.get_support())
 
 
 def test_the_gram_matrix_of_full_sparse_columns():

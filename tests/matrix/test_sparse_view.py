@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import widesift as ws
-from widesift.matrix import Rows
+from widesift.matrix import Rows, as_table
 from widesift.matrix.expanded import Expanded
 from widesift.matrix.sparse import Sparse
 
@@ -48,6 +48,16 @@ def test_a_view_agrees_with_numpy(width, wrap, convert):
     assert_allclose(
         view.logged(factors, which).values(), np.where(which, np.log1p(factors[:, None] * part), part)
     )
+
+
+@pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_a_product_over_very_many_columns(convert):
+    X, _ = counts(70, 40_000, 0.5)
+    X[3, ::1000] = np.nan
+    rng, rows = np.random.default_rng(0), Rows(1.0 * (np.arange(70) != 5))
+    mean, B = rng.random(40_000), rng.normal(size=(40_000, 2))
+    expected = np.nan_to_num(X[rows.index] - mean) @ B
+    assert_allclose(as_table(convert(X)).matrix.times(rows, mean, B), expected, atol=1e-8)
 
 
 def test_order_is_checked_although_scipy_remembers_it():

@@ -7,11 +7,13 @@ Each operation is a reduction over the storage's own blocks. A storage has to gi
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from widesift._memory import budget
 from widesift._progress import report
 from widesift._threads import parallel_map, parallel_stream, shares
 from widesift._types import Array, Floats, Index, Mask
@@ -31,6 +33,10 @@ DECODED_CELLS, READ_CELLS, LEVEL_COUNTS = 1 << 19, 1 << 24, 1 << 15
 LONG_PASS = 1 << 29
 # Narrower blocks waste most of each cache line of a C-ordered array.
 MIN_BLOCK_WIDTH = 32
+# The most columns that are decoded at once for X @ B.
+WIDEST_PRODUCT = 1 << 14
+# A copy for many passes may take these shares of a float64 X, and of the budget.
+COPY_SHARE, COPY_BUDGET = 0.5, 1 / 8
 # Within this many standard deviations of zero, centring can be left to the other factor of a product at a
 # cost of two digits.
 NEAR_ZERO = 100.0
@@ -120,6 +126,10 @@ class Matrix(ABC):
     def in_memory(self) -> "Matrix":
         return self
 
+    def spare_room(self) -> int:
+        """The bytes that a `compacted` copy of some or all of the columns may take."""
+        return int(min(COPY_SHARE * 8 * self.shape[0] * self.shape[1], COPY_BUDGET * budget()))
+
     def compacted(self, room: int) -> "Matrix":
         """The same values, copied into at most `room` bytes if that makes many passes over them cheaper."""
         return self
@@ -198,8 +208,15 @@ class Matrix(ABC):
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:
         """(X[rows] - mean) @ B, with missing values at the mean."""
-        blocks = self._row_blocks(rows, min(64, 8 * B.shape[1] + 1))  # each one reads all of B
-        parts = parallel_map(lambda some: self.centred(rows.part(some), mean) @ B, blocks)
+        across = spans(self.shape[1], WIDEST_PRODUCT)
+        bands = [self.take(span) for span in across] if len(across) > 1 else [self]
+
+        def product(some: slice) -> Floats:
+            part = rows.part(some)
+            terms = (band.centred(part, mean[at]) @ B[at] for band, at in zip(bands, across, strict=True))
+            return reduce(iadd, terms)
+
+        parts = parallel_map(product, self._row_blocks(rows, 64))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:

@@ -34,14 +34,28 @@ FETCHED, AHEAD = 512, 4
 
 
 def is_full(X: Any) -> bool:
-    """Whether a sparse matrix can be `Expanded`, and gains by it."""
+    """Whether a sparse matrix can be `Expanded`, and a copy of it would be large."""
     return (
         X.format in ("csr", "csc")
         and X.nnz >= max(FEWEST_VALUES, LEAST_DENSITY * X.shape[0] * X.shape[1])
-        and X.dtype.isnative
+        and all(array.dtype.isnative for array in (X.data, X.indices, X.indptr))
         and np.can_cast(X.dtype, np.float64)
         and is_canonical(X if X.format == "csr" else X.T)
     )
+
+
+def from_sparse(X: Any) -> Matrix:
+    """The storage that suits a SciPy sparse matrix."""
+    if not is_full(X):
+        return Sparse.from_scipy(X)
+    return FullColumns.from_scipy(X) if needs_no_copy(X) else Expanded.of(X)
+
+
+class FullColumns(Sparse):
+    """Sparse columns that are read in place, and are too full for a copy of their logarithms."""
+
+    def logged(self, factors: Floats, which: Mask) -> Matrix:
+        return Expanded.of(self.to_scipy()).logged(factors, which)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,18 +124,22 @@ class Expanded(Matrix):
         return super().first_infinity()
 
     def compacted(self, room: int) -> Matrix:
-        n, p = self.X.shape
-        if self.log is None and np.array_equal(self.rows, np.arange(n)) and needs_no_copy(self.X):
-            whole = Sparse.from_scipy(self.X)
-            return whole if np.array_equal(self.columns, np.arange(p)) else whole.view(self.columns)
-        counts = np.concatenate(self.scan(lambda block, _: np.count_nonzero(block.values(), axis=0)))
+        raw = replace(self, log=None)
+        counts = np.concatenate(raw.scan(lambda block, _: np.count_nonzero(block.values(), axis=0)))
         starts = np.append(0, counts.cumsum())
         dtype = np.result_type(self.values(slice(0)), np.float32)
         if starts[-1] > min(SPARSE_SOLVER * self.stored, room / (dtype.itemsize + 4)):
             return copy_by_columns(self, room)
-        data, indices = np.empty(starts[-1], dtype), np.empty(starts[-1], np.int32)
-        self.scan(lambda block, span: _compress(block.values(), starts[span], data, indices))
-        return Sparse(data, indices, starts, self.shape[0])
+        copy = Sparse(np.empty(starts[-1], dtype), np.empty(starts[-1], np.int32), starts, self.shape[0])
+
+        def fill(block: Matrix, span: slice) -> None:
+            part = copy.take(span)  # a view
+            _compress(block.values(), *part.arrays)
+            if self.log:
+                part.data[:] = part.log_data(self.log[0], self.log[1][span])
+
+        raw.scan(fill)
+        return copy
 
 
 @kernel
@@ -155,7 +173,7 @@ def _expand(data: Array, words: Array, lines: Index, cells: Index, out: Array) -
 
 
 @kernel
-def _compress(block: Array, starts: Index, data: Floats, rows: Index) -> None:
+def _compress(block: Array, data: Floats, rows: Index, starts: Index) -> None:
     for j in range(block.shape[1]):
         end = starts[j]
         for i in range(len(block)):

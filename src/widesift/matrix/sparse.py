@@ -151,17 +151,20 @@ class Sparse(SparseStorage):
             top += row[0].shape[0]
         return cls(data, indices, starts, top)
 
-    def logged(self, factors: Floats, which: Mask) -> "Sparse":
+    def logged(self, factors: Floats, which: Mask) -> Matrix:
         data = np.empty(self.stored)
 
         def fill(span: slice) -> None:
-            block, own = self.take(span), which[span]
-            cells = own[:1] if own.all() else np.repeat(own, np.diff(block.starts))
-            values = log_values(block.data, factors.take(block.indices), cells)
+            values = self.take(span).log_data(factors, which[span])
             data[self.starts[span.start] : self.starts[span.stop]] = values
 
         parallel_map(fill, self.blocks())
         return Sparse(data, self.indices, self.starts, self.shape[0])
+
+    def log_data(self, factors: Floats, which: Mask) -> Floats:
+        """The stored values of `logged`."""
+        cells = which[:1] if which.all() else np.repeat(which, np.diff(self.starts))
+        return log_values(self.data, factors.take(self.indices), cells)
 
     def to_scipy(self) -> Any:
         # With wide `starts`, SciPy would make a wide copy of the rows too.

@@ -33,7 +33,7 @@ class SparseView(SparseStorage):
 
     def logged(self, factors: Floats, which: Mask) -> Matrix:
         # A copy and its logarithms take 20 bytes a value, and logarithms that share the rows take 8.
-        if 20 * self.stored <= 8 * self.whole.stored:
+        if 20 * self.stored <= min(8 * self.whole.stored, self.whole.spare_room()):
             return self.in_memory().logged(factors, which)
         everywhere = np.zeros(self.whole.shape[1], bool)
         everywhere[self.columns] = which

@@ -10,9 +10,8 @@ from scipy import sparse
 from widesift._types import Array, Index
 from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
-from widesift.matrix.expanded import Expanded, is_full
+from widesift.matrix.expanded import from_sparse
 from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
-from widesift.matrix.sparse import Sparse
 
 # Keys of `Table.metadata` that hold a value for each feature, or for each sample. Genotypes count the first
 # allele, and a frame's column labels are kept here when they are not text, and so cannot be names.
@@ -115,7 +114,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         table = X
     elif sparse.issparse(X):
         _check(X)
-        table = Table(Expanded.of(X) if is_full(X) else Sparse.from_scipy(X))
+        table = Table(from_sparse(X))
     elif is_on_gpu(X):
         from widesift.matrix.gpu import wrap
 
@@ -130,7 +129,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         values, levels = encode_frame(X)
         _check(values)
         table = Table(
-            Sparse.from_scipy(values) if sparse.issparse(values) else Dense(values),
+            from_sparse(values) if sparse.issparse(values) else Dense(values),
             frame_names(X),
             levels,
             {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},

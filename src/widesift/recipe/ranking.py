@@ -1,6 +1,6 @@
 """The screen on its own: score every feature, and choose how many to keep."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from widesift._types import Floats, Index
@@ -50,6 +50,8 @@ def rank_features(
     slices, labels = read_slices(n_slices, table), read_labels(y, len(table), sample_weight)
     automatic = isinstance(categorical, str) and categorical == "auto"
     as_levels = None if automatic else find_features("categorical", categorical, table)
+    if k == "fdr":  # every shuffle is a pass
+        table = replace(table, matrix=table.matrix.compacted(table.matrix.spare_room()))
 
     def test(codes: Index) -> Association:
         try:

@@ -19,8 +19,6 @@ from widesift.screening.statistics import associate, rank
 
 # A path holds about this many bytes for each row and class, which can matter past this many rows.
 ROW_BYTES, MANY_ROWS = 200, 50_000
-# The folds' columns are copied together if they take at most these shares of a float64 X, and of the budget.
-COPY_SHARE, COPY_BUDGET = 0.5, 1 / 8
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Preparation:
         if all(screens):  # one pass fetches what every fold has kept
             read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))
             source = table.view(read)
-        room = int(min(COPY_SHARE * 8 * len(table) * table.shape[1], COPY_BUDGET * budget()))
+        room = table.matrix.spare_room()
         normalised: dict[float, Table] = {}
         views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
 
