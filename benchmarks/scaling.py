@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from benchmarks.harness import add_options, ratio, save_table, scaled
-from benchmarks.tasks import measure_task
+from benchmarks.tasks import FORMATS, measure_task
 
 N_CLASSES = 4
 # The task, the axis that grows, and the smaller n and p.
@@ -12,8 +12,7 @@ CASES = [
     ("scoring_path", "p", 200, 20_000),
     ("screen", "p", 200, 20_000),
     ("SparseLDACV", "p", 200, 20_000),
-    ("SparseLDACV, CSR", "p", 200, 20_000),
-    ("SparseLDACV, CSC", "p", 200, 20_000),
+    *((name, "p", 200, 20_000) for name in FORMATS),
     ("screen", "n", 1_000, 10_000),
     ("predict", "n", 25_000, 2_000),
     ("panel", "n", 1_000, 5_000),

@@ -10,9 +10,13 @@ from benchmarks.harness import Calls, Cost, measure_calls
 PANEL_SIZE = 20
 PERMUTATIONS = 99
 TRAINING_ROWS = 200
-# A sparse input keeps this share of each column, its greatest values.
-DENSITY = 0.3
-FORMATS = {"SparseLDACV, CSR": sparse.csr_array, "SparseLDACV, CSC": sparse.csc_array}
+# The format of a sparse input, and the share of each column that it keeps, the greatest values.
+FORMATS = {
+    "SparseLDACV, CSR 20%": (sparse.csr_array, 0.2),
+    "SparseLDACV, CSR 30%": (sparse.csr_array, 0.3),
+    "SparseLDACV, CSR 80%": (sparse.csr_array, 0.8),
+    "SparseLDACV, CSC 30%": (sparse.csc_array, 0.3),
+}
 
 
 def measure_task(name: str, n: int, p: int, n_classes: int, seed: int, threads: int) -> Cost:
@@ -31,7 +35,8 @@ def task(name: str, n: int, p: int, n_classes: int, seed: int) -> Calls:
         yield name, lambda: model.predict(rows)
     elif name in FORMATS:
         X, y = problems.simulate(n, p, n_classes, seed)
-        stored = FORMATS[name](np.where(np.quantile(X, 1 - DENSITY, axis=0) < X, X, 0))
+        convert, density = FORMATS[name]
+        stored = convert(np.where(np.quantile(X, 1 - density, axis=0) < X, X, 0))
         yield name, lambda: ws.SparseLDACV().fit(stored, y)
     else:
         X, y = problems.simulate(n, p, n_classes, seed)

@@ -10,7 +10,7 @@ CASES = [
     ("screen", 4_000, 600_000, 4),
     ("SparseLDACV", 800, 30_000, 12),
     ("SparseLDACV", 4_000, 15_000, 6),
-    ("SparseLDACV, CSR", 2_500, 15_000, 6),
+    ("SparseLDACV, CSR 30%", 2_500, 15_000, 6),
     ("assess", 200, 20_000, 5),
     ("assess", 600, 30_000, 8),
     ("permutation test", 80, 2_500, 4),
