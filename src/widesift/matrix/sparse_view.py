@@ -6,6 +6,7 @@ import numpy as np
 
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Selector, T
+from widesift.matrix.expanded import FullColumns
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse import Sparse, SparseStorage
 
@@ -33,7 +34,8 @@ class SparseView(SparseStorage):
 
     def logged(self, factors: Floats, which: Mask) -> Matrix:
         # A copy and its logarithms take 20 bytes a value, and logarithms that share the rows take 8.
-        if 20 * self.stored <= min(8 * self.whole.stored, self.whole.spare_room()):
+        # Those of full columns take none.
+        if 20 * self.stored <= 8 * self.whole.stored and not isinstance(self.whole, FullColumns):
             return self.in_memory().logged(factors, which)
         everywhere = np.zeros(self.whole.shape[1], bool)
         everywhere[self.columns] = which
