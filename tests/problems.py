@@ -59,3 +59,12 @@ def real(shared, name):
             return sparse.csr_array(parts, shape=tuple(data["shape"])), data["y"]
         X = data["X"]
         return (np.where(X < 0, np.float32("nan"), X) if name == "hapmap3" else X), data["y"]
+
+
+def sparse_counts(n, p, density, seed=0):
+    """Three classes with one marker each, among counts of which that share is not zero."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 3
+    X = np.where(rng.random((n, p)) < density, rng.integers(1, 40, (n, p)), 0.0)
+    X[:, :3] += 60 * (y[:, None] == np.arange(3))
+    return X, y

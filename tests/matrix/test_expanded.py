@@ -7,20 +7,13 @@ from scipy import sparse
 
 import widesift as ws
 from oracles import assert_certified
+from problems import sparse_counts
 from storage import contents, duplicate_entries, int64_indices, unsorted
 from widesift.matrix import Rows
 from widesift.matrix.expanded import Expanded, is_full
 from widesift.matrix.sparse import Sparse
 
 both_formats = pytest.mark.parametrize("convert", [sparse.csr_array, sparse.csc_matrix])
-
-
-def full_counts(n=300, p=6000, density=0.5, seed=0):
-    rng = np.random.default_rng(seed)
-    y = np.arange(n) % 3
-    X = np.where(rng.random((n, p)) < density, rng.integers(1, 40, (n, p)), 0.0)
-    X[:, :3] += 30 * (y[:, None] == np.arange(3))
-    return X, y
 
 
 @both_formats
@@ -43,7 +36,7 @@ def test_any_rows_and_columns_agree_with_numpy(convert, seed):
 @pytest.mark.parametrize("density", [0.3, 0.8])
 @pytest.mark.parametrize("room", [0, 10**9])
 def test_a_copy_has_the_same_values(convert, density, room):
-    X, _ = full_counts(100, 3000, density)
+    X, _ = sparse_counts(100, 3000, density)
     X[5, ::7] = np.nan
     columns, factors = np.arange(2999, 0, -2), np.linspace(0.5, 2, 100)
     which, rows = columns % 3 > 0, np.arange(100)[::-1]
@@ -76,7 +69,7 @@ def big_endian_indices(X, _):
 )
 @pytest.mark.parametrize("density", [0.3, 0.8])
 def test_results_are_those_of_the_dense_array(store, density):
-    X, y = full_counts(density=density)
+    X, y = sparse_counts(300, 6000, density)
     stored = store(X, None)
     before = contents(stored)
     assert_certified(ws.scoring_path(stored, y, alphas=4, eps=0.3), X, y)
@@ -94,7 +87,7 @@ def test_results_are_those_of_the_dense_array(store, density):
 
 @both_formats
 def test_infinity_is_located(convert):
-    X, y = full_counts()
+    X, y = sparse_counts(300, 6000, 0.5)
     X[200, 17], X[31, 4000], X[2, 2] = np.inf, -np.inf, np.nan
     assert is_full(convert(X))
     for estimator in ws.SparseLDA(), ws.FeatureScreen():
@@ -104,14 +97,14 @@ def test_infinity_is_located(convert):
 
 @pytest.mark.parametrize("density", [0.3, 0.8])
 def test_the_false_discovery_cutoff_is_that_of_the_dense_array(density):
-    X, y = full_counts(density=density)
+    X, y = sparse_counts(300, 6000, density)
     screen, expected = (ws.FeatureScreen(k="fdr", fdr=0.2).fit(each, y) for each in (sparse.csr_array(X), X))
     assert screen.get_support()[:3].all()
     assert_array_equal(screen.get_support(), expected.get_support())
 
 
 def test_the_gram_matrix_of_full_sparse_columns():
-    X, _ = full_counts(12_000, 100)
+    X, _ = sparse_counts(12_000, 100, 0.5)
     rng = np.random.default_rng(0)
     rows = Rows(rng.integers(0, 3, len(X)).astype(float))
     mean, R = X.mean(axis=0), rng.normal(size=(2, len(rows)))

@@ -8,17 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import widesift as ws
+from problems import sparse_counts
 from widesift.matrix import Rows, as_table
 from widesift.matrix.expanded import Expanded
 from widesift.matrix.sparse import Sparse
-
-
-def counts(n, p, density, seed=0):
-    rng = np.random.default_rng(seed)
-    y = np.arange(n) % 3
-    X = np.where(rng.random((n, p)) < density, rng.integers(1, 40, (n, p)), 0.0)
-    X[:, :3] += 60 * (y[:, None] == np.arange(3))
-    return X, y
 
 
 @pytest.mark.parametrize("width", [1, 40, 5000])
@@ -28,7 +21,7 @@ def counts(n, p, density, seed=0):
 )
 def test_a_view_agrees_with_numpy(width, wrap, convert):
     rng = np.random.default_rng(width)
-    X, _ = counts(300, 6000, 0.3)
+    X, _ = sparse_counts(300, 6000, 0.3)
     X[:, 1::97] += 1e6  # a mean that dwarfs the spread
     X[rng.random(X.shape) < 1e-4] = np.nan
     order, columns = rng.permutation(6000), rng.choice(6000, width, replace=False)
@@ -52,7 +45,7 @@ def test_a_view_agrees_with_numpy(width, wrap, convert):
 
 @pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, sparse.csr_array])
 def test_a_product_over_very_many_columns(convert):
-    X, _ = counts(70, 40_000, 0.5)
+    X, _ = sparse_counts(70, 40_000, 0.5)
     X[3, ::1000] = np.nan
     rng, rows = np.random.default_rng(0), Rows(1.0 * (np.arange(70) != 5))
     mean, B = rng.random(40_000), rng.normal(size=(40_000, 2))
@@ -61,7 +54,7 @@ def test_a_product_over_very_many_columns(convert):
 
 
 def test_order_is_checked_although_scipy_remembers_it():
-    X, y = counts(60, 30, 0.5)
+    X, y = sparse_counts(60, 30, 0.5)
     stored = sparse.csc_array(X)
     assert stored.has_canonical_format
     stored.indices[:2] = stored.indices[0]
@@ -80,15 +73,16 @@ def peak_of_fit(X, y, normalize=None):
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize(("convert", "share"), [(sparse.csc_array, 0.3), (sparse.csr_array, 0.75)])
 @pytest.mark.parametrize("density", [0.23, 0.3])
-def test_folds_copy_no_columns(density):
-    X, y = counts(300, 30_000, density)  # copies for the folds would take 0.2 of the dense bytes or more
-    assert peak_of_fit(sparse.csc_array(X), y) < 0.3 * X.nbytes
+def test_folds_copy_no_columns(convert, share, density):
+    X, y = sparse_counts(300, 30_000, density)  # copies for the folds would take 0.2 X or more
+    assert peak_of_fit(convert(X), y) < share * X.nbytes
 
 
 @pytest.mark.parametrize("density", [0.23, 0.3, 0.8])
 def test_copies_are_small_at_any_density(density):
-    X, y = counts(200, 30_000, density)
+    X, y = sparse_counts(200, 30_000, density)
     working = peak_of_fit(np.asfortranarray(X), y)  # which is never copied
     for convert in sparse.csr_array, sparse.csc_array:
         for normalize in None, "library":

@@ -19,7 +19,7 @@ from widesift.matrix.dense import WIDEST_BAND, copy_by_columns
 from widesift.matrix.logged import log_values
 from widesift.matrix.planes import WORD, count_bits
 from widesift.matrix.rows import Rows
-from widesift.matrix.sparse import Sparse, needs_no_copy
+from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_rows import is_canonical
 from widesift.matrix.tiles import prefetch
 
@@ -48,7 +48,10 @@ def from_sparse(X: Any) -> Matrix:
     """The storage that suits a SciPy sparse matrix."""
     if not is_full(X):
         return Sparse.from_scipy(X)
-    return FullColumns.from_scipy(X) if needs_no_copy(X) else Expanded.of(X)
+    fits = X.format == "csc" and X.dtype in (np.float32, np.float64) and X.indices.dtype == np.int32
+    if fits and X.data.flags.carray and X.indices.flags.carray and X.data.all():
+        return FullColumns(X.data, X.indices, X.indptr.astype(np.int64), X.shape[0])
+    return Expanded.of(X)
 
 
 class FullColumns(Sparse):
@@ -90,7 +93,7 @@ class Expanded(Matrix):
         return replace(self, rows=self.rows[rows], log=self.log and (self.log[0][rows], self.log[1]))
 
     def logged(self, factors: Floats, which: Mask) -> Matrix:
-        return super().logged(factors, which) if self.log else replace(self, log=(factors, which))
+        return replace(self, log=(factors, which))
 
     def values(self, rows: Selector = ALL) -> Array:
         down, across = np.ascontiguousarray(self.rows[rows]), np.ascontiguousarray(self.columns)

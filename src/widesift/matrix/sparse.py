@@ -33,18 +33,6 @@ MANY_VALUES = 1 << 16
 ENOUGH_TO_FILL = 1 << 14
 
 
-def _is_tidy(X: Any) -> bool:
-    """Whether it is CSC with sorted rows, no duplicates and no stored zeros."""
-    # A new object shares the arrays, but not what SciPy remembers of them.
-    return bool(X.format == "csc" and sparse.csc_array(X).has_canonical_format and X.data[: X.nnz].all())
-
-
-def needs_no_copy(X: Any) -> bool:
-    """Whether `Sparse.from_scipy` would read it in place."""
-    fits = X.format == "csc" and X.dtype in (np.float32, np.float64) and X.indices.dtype == np.int32
-    return bool(fits and X.data.flags.carray and X.indices.flags.carray and _is_tidy(X))
-
-
 class SparseStorage(Matrix):
     """Column j is `data[firsts[j]:lasts[j]]`. `starts` adds up their lengths, and `take` gives a `Sparse`."""
 
@@ -117,8 +105,10 @@ class Sparse(SparseStorage):
     @classmethod
     def from_scipy(cls, X: Any) -> "Sparse":
         """Columns that are already in this form are used in place."""
-        dtype, columns = np.float32 if X.dtype == np.float32 else np.float64, X
-        if not _is_tidy(X):
+        dtype = np.float32 if X.dtype == np.float32 else np.float64
+        # A new object shares the arrays, but not what SciPy remembers of them.
+        columns = sparse.csc_array(X) if X.format == "csc" else None
+        if columns is None or not (columns.has_canonical_format and columns.data.all()):
             # Duplicate entries are summed, which could overflow a narrow integer. Transposing CSR sums
             # none, and is quicker before the values are widened.
             columns = sparse.csc_array(X if X.format == "csr" else X.astype(dtype, copy=True))

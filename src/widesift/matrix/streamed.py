@@ -38,7 +38,7 @@ def for_one_screen(X: Any) -> Any:
     """Large CSR as a table that a screen need not transpose. Anything else comes back as it is."""
     large = sparse.issparse(X) and X.format == "csr" and X.ndim == 2 and X.nnz > BAND_VALUES
     large = large and X.shape[1] * SHORTEST_COLUMN <= BAND_VALUES
-    if not (large and np.can_cast(X.dtype, np.float64) and is_canonical(X)) or is_full(X):
+    if not (large and not is_full(X) and np.can_cast(X.dtype, np.float64) and is_canonical(X)):
         return X
 
     def load(rows: slice, _: slice) -> Any:
