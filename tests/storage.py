@@ -7,8 +7,8 @@ from scipy import sparse
 
 from gpu import cupy
 from widesift.matrix import Table, as_table
+from widesift.matrix.chunked import Layout
 from widesift.matrix.expanded import Expanded
-from widesift.matrix.pieces import Layout
 from widesift.matrix.spilling import spill
 
 

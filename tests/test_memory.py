@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from widesift import _memory
+from widesift._runtime import memory as _memory
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ def test_the_limit_of_an_enclosing_cgroup_counts(
 def test_resource_limits_count(limit):
     script = (
         f"import resource; resource.setrlimit(resource.{limit}, (300 * 10**6,) * 2);"
-        "from widesift._memory import available_memory as free;"
+        "from widesift._runtime.memory import available_memory as free;"
         "before = free(); held = bytearray(10**8); print(before, free())"
     )
     before, after = map(int, subprocess.check_output([sys.executable, "-c", script]).split())

@@ -16,7 +16,7 @@ import widesift as ws
 from problems import planted
 from widesift import _processes
 from widesift._processes import process_map
-from widesift._threads import available_threads, parallel_map, threads
+from widesift._runtime.threads import available_threads, parallel_map, threads
 from widesift.selection import tuning
 
 

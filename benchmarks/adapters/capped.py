@@ -17,7 +17,7 @@ import psutil
 def work(cap: int, arguments: list[str], passes: Any) -> None:
     """Run the command, and count the passes that it reports."""
     resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-    from widesift._progress import reporting
+    from widesift._runtime.progress import reporting
     from widesift.cli import main
 
     def count(done: int, total: int) -> None:

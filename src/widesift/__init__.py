@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
     from widesift.io.model_file import load, save
     from widesift.io.reading import read
-    from widesift.recipe.path import scoring_path
+    from widesift.recipe.scoring_path import scoring_path
     from widesift.scoring.scores import optimal_scores
     from widesift.selection.assessment import assess
 
@@ -39,7 +39,7 @@ _HOMES = {
     "optimal_scores": "scoring.scores",
     "read": "io.reading",
     "save": "io.model_file",
-    "scoring_path": "recipe.path",
+    "scoring_path": "recipe.scoring_path",
 }
 
 

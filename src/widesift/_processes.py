@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import psutil
 
-from widesift._memory import budget
-from widesift._threads import available_threads, parallel_map, threads
+from widesift._runtime.memory import budget
+from widesift._runtime.threads import available_threads, parallel_map, threads
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -18,7 +18,7 @@ from scipy import sparse
 import widesift as ws
 from large_files import counts, write
 from studies import run, summary
-from widesift._progress import reporting
+from widesift._runtime.progress import reporting
 
 
 @pytest.fixture(scope="module")
@@ -112,17 +112,13 @@ def test_workers_count_sparse_rows(client, tmp_path):
     data, rows = ws.read(path, **options), sheet["site"] != "b"
     expected = ws.FeatureScreen().fit(X[rows, 1:], sheet["label"][rows]).scores_
     np.testing.assert_array_equal(ws.FeatureScreen().fit(data.table, data.y).scores_, expected)
-    assert data.X.matrix.copy is None
     np.testing.assert_array_equal(data.X, X[rows, 1:])
 
 
-@pytest.mark.parametrize("one_pass", [False, True])
-def test_killing_a_worker_gives_the_same_result(client, tmp_path, one_pass):
+def test_killing_a_worker_gives_the_same_result(client, tmp_path):
     X, sheet = counts(0)
     path, options = write("h5ad-csr", tmp_path, X, sheet)
-    data = ws.read(
-        path, **options, distribute=True, one_pass=one_pass, memory="100KB" if one_pass else "500KB"
-    )
+    data = ws.read(path, **options, distribute=True, memory="500KB")
     workers = client.run(os.getpid)
     victim, pid = workers.popitem()
 
@@ -137,9 +133,9 @@ def test_killing_a_worker_gives_the_same_result(client, tmp_path, one_pass):
                 psutil.Process(pid).kill()
 
     def work(X, y):
-        return ws.FeatureScreen().fit(X, y).scores_ if one_pass else fit(X, y).coef_
+        return fit(X, y).coef_
 
-    passes, plugin = [None] * one_pass, Kill()
+    passes, plugin = [], Kill()
     client.cluster.scheduler.add_plugin(plugin, name="kill")
     with reporting(lambda done, total: done or passes.append(total)):
         result = work(data.table, data.y)

@@ -98,7 +98,7 @@ def test_a_truncated_input(tmp_path, capsys, kind):
 @posix
 def test_ctrl_c_in_a_pass(tmp_path):
     setup = (
-        "import os, widesift._progress as p\n"
+        "import os, widesift._runtime.progress as p\n"
         f"p._listener.set(lambda done, total: done == 3 and os.kill(os.getpid(), {int(signal.SIGINT)}))"
     )
     data = arguments("h5ad-csr", tmp_path)

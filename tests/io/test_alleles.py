@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from widesift.io.alleles import align_alleles
 from widesift.io.formats import read_file
+from widesift.io.layout.alleles import align_alleles
 
 
 def align(trained, new, values, frequency=0.1):

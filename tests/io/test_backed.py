@@ -13,8 +13,8 @@ from scipy import sparse
 
 import widesift as ws
 from large_files import KINDS, counts, write, write_anndata
-from widesift._memory import parse_size
-from widesift._progress import reporting
+from widesift._runtime.memory import parse_size
+from widesift._runtime.progress import reporting
 from widesift.matrix import Table
 
 TINY = "20KB"

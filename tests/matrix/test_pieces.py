@@ -9,9 +9,9 @@ import widesift as ws
 from oracles import Objective
 from problems import counts
 from storage import KINDS, spilled
-from widesift._memory import memory_limit
-from widesift._progress import reporting
-from widesift.matrix.pieces import as_piece
+from widesift._runtime.memory import memory_limit
+from widesift._runtime.progress import reporting
+from widesift.matrix.chunked import as_piece
 from widesift.recipe import training
 
 PIECED = [kind for kind in KINDS if kind.startswith(("disk", "dask"))]

@@ -6,8 +6,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from widesift.matrix import Rows, as_table
-from widesift.matrix.sparse_tables import histogram_tables
-from widesift.matrix.strata import Strata
+from widesift.screening.fold_classes import FoldClasses
+from widesift.screening.kernels.sparse import histogram_tables
 from widesift.screening.statistics import associate, pearson
 
 
@@ -38,7 +38,7 @@ def test_long_columns_of_counts(n_folds, dtype):
     folds = [Rows(weights * (np.arange(n) % 3 != k)) for k in range(n_folds)]
     y, slices = rng.integers(3, size=n), rng.choice([2, 3, 4, 9, n], p)
     table = as_table(sparse.csc_array(X))
-    taken, _ = histogram_tables(table.matrix, Strata(folds, y), slices, pearson)
+    taken, _ = histogram_tables(table.matrix, FoldClasses(folds, y), slices, pearson)
     assert taken.sum() > p / 3 and not taken[:4].any()
     for expected, found in zip(*(associate(t, y, folds, slices) for t in (as_table(X), table)), strict=True):
         assert_array_equal(found.n_levels, expected.n_levels)

@@ -11,8 +11,8 @@ import widesift as ws
 from oracles import Objective, assert_certified
 from widesift.matrix import Design, Rows, as_table, compression
 from widesift.recipe.training import Preparation, Recipe
+from widesift.scoring import candidates as pooling
 from widesift.scoring import path as scoring_path
-from widesift.scoring import pooling
 
 
 def draw(n, p, n_classes, density, seed=0):

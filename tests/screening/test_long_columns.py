@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import widesift as ws
 from oracles import contingency_test
-from widesift.matrix import Rows, as_table, narrowing
-from widesift.matrix.strata import Strata
+from widesift.matrix import Rows, as_table
+from widesift.screening.fold_classes import FoldClasses
+from widesift.screening.kernels import quantile_search as narrowing
 from widesift.screening.statistics import associate
 
 
@@ -65,8 +66,8 @@ def test_any_distribution_in_any_fold_and_layout(n, n_slices):
     rng = np.random.default_rng(n)
     X, y, folds = awkward_columns(n, rng), rng.integers(0, 3, n), folds_of(n, rng)
     slices = rng.integers(2, 8, X.shape[1]) if n_slices == "mixed" else np.full(X.shape[1], n_slices)
-    assert narrowing.suits_narrowing(Strata(folds, y), slices)
-    assert narrowing.narrowed_tables(X, Strata(folds, y), slices) is not None
+    assert narrowing.suits_narrowing(FoldClasses(folds, y), slices)
+    assert narrowing.narrowed_tables(X, FoldClasses(folds, y), slices) is not None
     found = associate(as_table(X), y, folds, slices)
     assert_matches_scipy(found, X, y, folds, slices)
     wide = X.astype(float)

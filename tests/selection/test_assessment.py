@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 
 import widesift as ws
 from problems import counts, mixed_frame, planted
-from widesift.selection.alignment import align
 from widesift.selection.assessment import plan
+from widesift.selection.common_axes import align
 
 pytestmark = pytest.mark.filterwarnings("ignore:no feature was selected")
 

@@ -48,7 +48,7 @@ def _columns(name: str, text: str) -> Callable[[Command], Command]:
 
 
 def _size(text: str) -> int:
-    from widesift._memory import parse_size
+    from widesift._runtime.memory import parse_size
 
     return parse_size(text)
 

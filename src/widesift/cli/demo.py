@@ -10,7 +10,7 @@ import widesift as ws
 from widesift.cli.fit import RESULT_FILES, Choices, fit_and_write
 from widesift.cli.outputs import check_outputs, write_outputs
 from widesift.cli.terminal import say
-from widesift.io.csv_output import format_table
+from widesift.io.text.csv_output import format_table
 from widesift.theory import ClassModel
 
 _CLASSES = ("healthy", "early", "late")

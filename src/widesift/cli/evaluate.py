@@ -20,8 +20,8 @@ from widesift.cli.predict import FAR, far_samples, label_samples
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
 from widesift.io.dataset import Dataset
-from widesift.io.grid import listing
-from widesift.io.labels import name_key
+from widesift.io.layout.label_columns import name_key
+from widesift.io.raw_table import listing
 from widesift.matrix.table import SAMPLE_NAMES
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page

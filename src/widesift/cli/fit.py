@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import widesift as ws
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift.cli.outputs import (
     MODEL_FILE,
     check_outputs,
@@ -21,8 +21,8 @@ from widesift.cli.outputs import (
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.dataset import Dataset
-from widesift.io.grid import listing, quote
-from widesift.io.labels import find_name
+from widesift.io.layout.label_columns import find_name
+from widesift.io.raw_table import listing, quote
 from widesift.matrix.table import COUNTED_ALLELE
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.methods import NORMALIZED

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from widesift.io.atomic import atomic_write
-from widesift.io.csv_output import format_columns
+from widesift.io.text.csv_output import format_columns
 
 MODEL_FILE = "model.npz"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from widesift._memory import memory_limit
+from widesift._runtime.memory import memory_limit
 from widesift.cli.terminal import show_passes, tell
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift.cli.outputs import check_outputs, input_files, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
-from widesift.io.csv_output import format_columns
-from widesift.io.grid import listing
+from widesift.io.raw_table import listing
 from widesift.io.reading import read
+from widesift.io.text.csv_output import format_columns
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 

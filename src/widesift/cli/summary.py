@@ -6,7 +6,7 @@ from typing import Any
 import widesift as ws
 from widesift.cli.terminal import say
 from widesift.io.dataset import Dataset
-from widesift.io.grid import listing
+from widesift.io.raw_table import listing
 from widesift.report.verdict import Verdict, interval
 from widesift.selection.measures import Measures
 

@@ -40,7 +40,7 @@ def show_warning() -> Callable[..., None]:
 
 def explain_compiling() -> AbstractContextManager[object]:
     """Say why the first run waits."""
-    from widesift._compile import on_first_compile
+    from widesift._runtime.compiling import on_first_compile
 
     return on_first_compile(lambda: tell("Compiling for this machine; later runs skip this wait."))
 
@@ -67,7 +67,7 @@ def show_passes() -> Iterator[None]:
         return
     from tqdm import tqdm
 
-    from widesift._progress import reporting
+    from widesift._runtime.progress import reporting
 
     bars: list[tqdm] = []
     lock = threading.Lock()

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift._types import Array, Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, feature_names, remember_features
 from widesift.matrix import Rows, Table, as_table
@@ -17,7 +17,7 @@ from widesift.matrix.table import table_columns
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.labels import Labels, read_labels
 from widesift.recipe.model import Model
-from widesift.recipe.reference import Reference
+from widesift.recipe.scale_check import Reference
 from widesift.selection.tuning import Fit
 
 

@@ -8,10 +8,10 @@ from scipy import sparse
 from widesift.estimators.tuned import TunedDiscriminant
 from widesift.matrix import Table
 from widesift.recipe.arguments import check_choice, check_flag, check_number
+from widesift.recipe.fold_paths import QuadraticPenalty
 from widesift.recipe.labels import Labels
-from widesift.recipe.trace import QuadraticPenalty
 from widesift.recipe.training import Recipe
-from widesift.scoring.smooth import smoothness_penalty
+from widesift.scoring.solvers.quadratic_penalty import smoothness_penalty
 from widesift.selection.tuning import Fit, fit_once
 
 # From a fit that is nearly the class means alone to one that is nearly unpenalised.

@@ -7,12 +7,11 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
-from widesift.matrix.streamed import for_one_screen
 from widesift.matrix.table import is_on_gpu
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
@@ -74,7 +73,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
-        table = as_table(X if self.k == "fdr" or self.device == "cuda" else for_one_screen(X))
+        table = as_table(X)
         with threads(self.n_jobs):
             found = rank_features(
                 table.on(self.device),

@@ -19,9 +19,9 @@ from widesift.recipe.arguments import (
     read_penalty_weights,
     read_priors,
 )
+from widesift.recipe.fold_paths import FINAL_TOL, SparsePenalty
 from widesift.recipe.labels import Labels
-from widesift.recipe.permutations import noise_alpha
-from widesift.recipe.trace import FINAL_TOL, SparsePenalty
+from widesift.recipe.thresholds import noise_alpha
 from widesift.recipe.training import Recipe, Screen
 from widesift.scoring.problem import Problem
 from widesift.selection.tuning import RIDGES, Fit, fit_once

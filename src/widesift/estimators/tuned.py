@@ -7,9 +7,9 @@ from widesift._types import Array, Floats
 from widesift.estimators.classifier import Discriminant
 from widesift.matrix import Table
 from widesift.recipe.arguments import check_choice, check_flag, random_generator, read_priors
+from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.normalization import METHODS
-from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Recipe
 from widesift.selection.folds import make_folds
 from widesift.selection.tuning import Fit, Search, enough_threads, tune

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from widesift._memory import available_memory
+from widesift._runtime.memory import available_memory
 
 # Over a hundred times the largest biobanks, and above the variants of their sequencing releases.
 MAX_SAMPLES = 200_000_000

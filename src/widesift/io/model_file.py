@@ -21,7 +21,7 @@ from widesift.io.atomic import atomic_write
 from widesift.recipe.coding import Coding
 from widesift.recipe.model import Model
 from widesift.recipe.normalization import Normalizer
-from widesift.recipe.reference import Reference
+from widesift.recipe.scale_check import Reference
 from widesift.recipe.training import Screen
 from widesift.selection.tuning import Fit
 

@@ -8,29 +8,28 @@ from typing import Any
 
 import numpy as np
 
-from widesift._memory import memory_limit, parse_size
-from widesift.io.backed import Backed
-from widesift.io.covariates import (
+from widesift._runtime.memory import memory_limit, parse_size
+from widesift.io.dataset import Dataset
+from widesift.io.for_model import REPEATED, model_features, pair_features, trained_names
+from widesift.io.for_training import FeatureOptions, training_features
+from widesift.io.formats import has_layers
+from widesift.io.formats.on_disk import OnDisk
+from widesift.io.layout.covariates import (
     COVARIATES,
     append_covariates,
     covariate_names,
     learn_covariates,
     read_covariates,
 )
-from widesift.io.dataset import Dataset
-from widesift.io.formats import has_layers
-from widesift.io.grid import REPEAT_MARK, quote, stem
-from widesift.io.identifiers import is_identifier_name
-from widesift.io.labels import name_key
-from widesift.io.matching import REPEATED, model_features, pair_features, trained_names
-from widesift.io.orientation import leading_annotation, orient
-from widesift.io.samples import Condition, Roles, choose_samples
-from widesift.io.sheets import CLS_COLUMN, read_sheet
-from widesift.io.source import PathLike, Source, load
-from widesift.io.symbols import find_symbols
-from widesift.io.training import Wishes, training_features
+from widesift.io.layout.identifiers import is_identifier_name
+from widesift.io.layout.label_columns import name_key
+from widesift.io.layout.orientation import leading_annotation, orient
+from widesift.io.layout.oriented_file import OrientedFile, PathLike, load
+from widesift.io.layout.samples import Condition, Roles, choose_samples
+from widesift.io.layout.sheets import CLS_COLUMN, read_sheet
+from widesift.io.layout.symbols import find_symbols
+from widesift.io.raw_table import REPEAT_MARK, quote, stem
 from widesift.matrix import Table
-from widesift.matrix.streamed import for_one_screen
 from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
 
 # The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
@@ -92,7 +91,7 @@ def read(
     memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
         By default it is half of what is free.
     distribute : leave a .npy, PLINK, h5ad or Zarr matrix to the workers of the active Dask client.
-    one_pass : the data is for one `FeatureScreen`, so a large matrix is screened as it is read.
+    one_pass : the data is for one `FeatureScreen`, so a large matrix that is stored by columns is not copied.
 
     Raises
     ------
@@ -142,7 +141,7 @@ def read(
     not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
     measured = trained and trained[: len(trained) - len(covariate_names(levels))]
     source = orient(content, samples_in, sheet, roles, measured, not_samples)
-    if one_pass and isinstance(source.values, Backed):
+    if one_pass and isinstance(source.values, OnDisk):
         source = replace(source, values=replace(source.values, one_pass=True))
     if not target:
         obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
@@ -156,10 +155,10 @@ def read(
         if roles.target and name_key(roles.target) in adjusted:
             raise ValueError(f"{quote(roles.target)} is the label, so it cannot also be a covariate")
         coded_features = [name for name in categorical if name_key(name) not in adjusted]
-        wishes = Wishes.find(source.feature_names, symbols, coded_features, keep, drop, only)
-        samples = choose_samples(source, sheet, roles, wishes.kept | wishes.dropped)
+        wanted = FeatureOptions.find(source.feature_names, symbols, coded_features, keep, drop, only)
+        samples = choose_samples(source, sheet, roles, wanted.kept | wanted.dropped)
         with memory_limit(n_bytes):
-            X, features, left_out, notes = training_features(source, samples, wishes)
+            X, features, left_out, notes = training_features(source, samples, wanted)
         names, notes = source.feature_names, symbol_notes + notes
         names = names if len(features) == len(names) else [names[j] for j in features]
         symbols = symbols and [symbols[j] for j in features]
@@ -180,7 +179,7 @@ def read(
         extra = read_covariates(samples.grids, samples.rows, levels)
         X, notes = model_features(source, samples, model, pairing, extra, check_scale=not skip_scale_check)
         names, symbols, left_out, metadata = pairing.names, None, {}, {}
-    coded, X = samples.labels, for_one_screen(X) if one_pass else X
+    coded = samples.labels
     return Dataset(
         X=replace(X, metadata=metadata) if isinstance(X, Table) else X,
         y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],
@@ -198,7 +197,7 @@ def read(
     )
 
 
-def _metadata(source: Source, features: list[int]) -> dict[str, Any]:
+def _metadata(source: OrientedFile, features: list[int]) -> dict[str, Any]:
     """Return what matching needs to know of the training features besides their names."""
     kept = slice(None) if len(features) == len(source.feature_names) else np.array(features)
     metadata: dict[str, Any] = {

@@ -13,13 +13,13 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from widesift._memory import budget
-from widesift._progress import report
-from widesift._threads import parallel_map, parallel_stream, shares
+from widesift._runtime.memory import budget
+from widesift._runtime.progress import report
+from widesift._runtime.threads import parallel_map, parallel_stream, shares
 from widesift._types import Array, Floats, Index, Mask
-from widesift.matrix.dense_tables import dense_tables
 from widesift.matrix.rows import Rows
-from widesift.matrix.strata import Strata, Summarise
+from widesift.screening.counts import dense_tables
+from widesift.screening.fold_classes import FoldClasses, Summarise
 
 T = TypeVar("T")
 Selector: TypeAlias = Index | slice
@@ -187,15 +187,15 @@ class Matrix(ABC):
         `summarise` reduces a block's counts, (classes, levels, columns), to (..., columns) at once, so
         that all the tables are never held together. The result is (folds, ..., p).
         """
-        return self.tables(Strata(folds, classes), n_slices, summarise)
+        return self.tables(FoldClasses(folds, classes), n_slices, summarise)
 
-    def tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         def visit(span: slice) -> Floats:
             return self.take(span).block_tables(strata, n_slices[span], summarise)
 
         return np.concatenate(self._pass(visit, self.table_blocks(strata)), axis=-1)
 
-    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+    def table_blocks(self, strata: FoldClasses, cells: int = DECODED_CELLS) -> list[slice]:
         width = min(cells // self.shape[0], LEVEL_COUNTS // (len(strata.folds) * strata.n_classes))
         # An odd number of tiles keeps a column's counts from competing for the same cache sets.
         return spans(self.shape[1], max(MIN_BLOCK_WIDTH, (width - 16) // 16 * 16 | 16))
@@ -283,5 +283,5 @@ class Matrix(ABC):
             return R @ self.values(rows.selector).astype(np.float64, copy=False)
         return R @ self.centred(rows.selector, moments.mean)
 
-    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def block_tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         return dense_tables(self.values(), strata, n_slices, summarise)

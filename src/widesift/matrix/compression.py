@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from widesift._memory import budget
-from widesift._threads import parallel_map
+from widesift._runtime.memory import budget
+from widesift._runtime.threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix.base import Matrix
 from widesift.matrix.design import COMPRESSION_ROUNDING, Design

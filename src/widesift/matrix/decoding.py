@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from widesift._blas import PLAIN, TRANSPOSED, fortran
-from widesift._compile import kernel
-from widesift._lanes import aligned
+from widesift._runtime.blas import PLAIN, TRANSPOSED, fortran
+from widesift._runtime.compiling import kernel
+from widesift._runtime.simd import prefetch
+from widesift._runtime.vectors import aligned
 from widesift._types import Array, Floats, Index
-from widesift.matrix.slicing import flag
-from widesift.matrix.tiles import prefetch
+from widesift.screening.cut_rule import flag
 
 # The types that a kernel can read. Others take NumPy's slower route.
 DECODABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from widesift._threads import FLOP, parallel_map, shares
+from widesift._runtime.threads import FLOP, parallel_map, shares
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import (
     ALL,
@@ -19,7 +19,7 @@ from widesift.matrix.base import (
 )
 from widesift.matrix.decoding import DECODABLE, by_columns, decode, project_columns, project_rows
 from widesift.matrix.rows import Rows
-from widesift.matrix.strata import Strata
+from widesift.screening.fold_classes import FoldClasses
 
 # Enough work for a thread to be worth its while.
 WIDE_CELLS = 1 << 21
@@ -109,7 +109,7 @@ class Dense(Matrix):
             stretch: Floats = R @ self.array[:, first : last + 1]
         return stretch.take(self.columns - first, axis=1)
 
-    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+    def table_blocks(self, strata: FoldClasses, cells: int = DECODED_CELLS) -> list[slice]:
         return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)
 
     def first_infinity(self) -> tuple[int, int] | None:

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import kernel
-from widesift._threads import parallel_map, shares
+from widesift._runtime.bitsets import WORD, count_bits
+from widesift._runtime.compiling import kernel
+from widesift._runtime.simd import prefetch
+from widesift._runtime.threads import parallel_map, shares
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Moments, Selector, T, spans
 from widesift.matrix.decoding import read_only
 from widesift.matrix.dense import WIDEST_BAND, copy_by_columns
 from widesift.matrix.logged import log_values
-from widesift.matrix.planes import WORD, count_bits
 from widesift.matrix.rows import Rows
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.sparse_rows import is_canonical
-from widesift.matrix.tiles import prefetch
 
 # Below this density, a transposed copy and its logarithms take under 0.6 times the bytes of a float64 X.
 LEAST_DENSITY = 0.24

@@ -7,7 +7,7 @@ import numpy as np
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Selector
 from widesift.matrix.rows import Rows
-from widesift.matrix.strata import Strata, Summarise
+from widesift.screening.fold_classes import FoldClasses, Summarise
 
 
 class Joined(Matrix):
@@ -43,7 +43,7 @@ class Joined(Matrix):
     def extremes(self, rows: Rows) -> Floats:
         return self._by_side(lambda side, _: side.extremes(rows))
 
-    def tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         return self._by_side(lambda side, places: side.tables(strata, n_slices[places], summarise))
 
     def times(self, rows: Rows, mean: Floats, B: Floats) -> Floats:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import kernel
-from widesift._lanes import LANES, aligned
+from widesift._runtime.compiling import kernel
+from widesift._runtime.simd import FIELD, count_pairs
+from widesift._runtime.vectors import LANES, aligned
 from widesift._types import Array, Floats, Index
 from widesift.matrix.base import ALL, DECODED_CELLS, MIN_BLOCK_WIDTH, Matrix, Selector, spans
 from widesift.matrix.decoding import read_only
 from widesift.matrix.rows import Rows
-from widesift.matrix.strata import Groups, Strata, Summarise
-from widesift.matrix.tiles import FIELD, count_pairs
+from widesift.screening.fold_classes import FoldClasses, RowPatterns, Summarise
 
 # Counting takes one pass of the bits for each group. Past this many, decoding is quicker.
 MOST_GROUPS = 256
@@ -60,10 +60,10 @@ class Packed(Matrix):
     def first_infinity(self) -> None:
         return None
 
-    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+    def table_blocks(self, strata: FoldClasses, cells: int = DECODED_CELLS) -> list[slice]:
         return super().table_blocks(strata, COUNTED_CELLS if self._masks(strata) is not None else cells)
 
-    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def block_tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         tables = self._tables(strata) if n_slices.min() >= 3 else None
         if tables is not None:
             return np.array([summarise(fold) for fold in tables])
@@ -88,7 +88,7 @@ class Packed(Matrix):
         out[1] = np.where(tables[0, 0, 2] > 0, 2, tables[0, 0, 1] > 0)
         return out
 
-    def _masks(self, strata: Strata) -> Array | None:
+    def _masks(self, strata: FoldClasses) -> Array | None:
         """For each group, the low bit of each of its stored samples. None if bits cannot be counted."""
         groups = strata.groups
         if groups is None or len(groups.starts) > MOST_GROUPS or self.n_samples >> FIELD:
@@ -98,7 +98,7 @@ class Packed(Matrix):
             made = groups.masks = self.rows, _group_masks(groups, self.rows, self.n_samples)
         return made[1]
 
-    def _tables(self, strata: Strata) -> Floats | None:
+    def _tables(self, strata: FoldClasses) -> Floats | None:
         """The counts (folds, classes, 3, columns) of 0, 1 and 2."""
         if strata.groups is None or (masks := self._masks(strata)) is None:
             return None
@@ -122,11 +122,11 @@ def _unpack(
 
 
 @lru_cache(maxsize=32)
-def _unclassed(rows: Rows) -> Strata:
-    return Strata([rows], np.zeros(len(rows.weights), np.intp))
+def _unclassed(rows: Rows) -> FoldClasses:
+    return FoldClasses([rows], np.zeros(len(rows.weights), np.intp))
 
 
-def _group_masks(groups: Groups, rows: Index | None, n_samples: int) -> Array | None:
+def _group_masks(groups: RowPatterns, rows: Index | None, n_samples: int) -> Array | None:
     samples, sizes = groups.order if rows is None else rows[groups.order], np.diff(groups.starts)
     if len(np.unique(samples)) < len(samples):  # a bit cannot count twice
         return None

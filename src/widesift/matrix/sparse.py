@@ -10,15 +10,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widesift._threads import parallel_map, parallel_stream
+from widesift._runtime.threads import parallel_map, parallel_stream
 from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix import sparse_kernels as kernels
 from widesift.matrix.base import ALL, DECODED_CELLS, Matrix, Moments, Selector
 from widesift.matrix.logged import log_values
 from widesift.matrix.rows import Rows
-from widesift.matrix.slicing import refuse_infinity
-from widesift.matrix.sparse_tables import filled_tables, general_tables, histogram_tables, merged, thin_tables
-from widesift.matrix.strata import Strata, Summarise
+from widesift.screening.cut_rule import refuse_infinity
+from widesift.screening.fold_classes import FoldClasses, Summarise
+from widesift.screening.kernels.sparse import (
+    filled_tables,
+    general_tables,
+    histogram_tables,
+    merged,
+    thin_tables,
+)
 
 # A block holds about this many stored values, and at most this many columns.
 BLOCK_VALUES, BLOCK_COLUMNS = 1 << 18, 2048
@@ -260,10 +266,10 @@ class Sparse(SparseStorage):
         out = np.array([how.reduceat(cells, self.starts)[:-1] for how, cells in reductions], float)
         return np.array([np.fmin(out[0], 0), np.fmax(out[1], 0), out[2]]) * (np.diff(self.starts) > 0)  # type: ignore[no-any-return]
 
-    def table_blocks(self, strata: Strata, cells: int = DECODED_CELLS) -> list[slice]:
+    def table_blocks(self, strata: FoldClasses, cells: int = DECODED_CELLS) -> list[slice]:
         return self.blocks()
 
-    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def block_tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         refuse_infinity(self.data)
         # A shortcut pays when several folds, or long columns, share the saving.
         shortcuts = [histogram_tables] * (self.stored >= MANY_VALUES)

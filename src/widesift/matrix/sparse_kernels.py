@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import kernel, subroutine
-from widesift._lanes import LANES, load, store, total
+from widesift._runtime.compiling import kernel, subroutine
+from widesift._runtime.simd import prefetch
+from widesift._runtime.vectors import LANES, load, store, total
 from widesift._types import Floats, Index
-from widesift.matrix.tiles import prefetch
 
 # How many entries ahead a row is asked for, so that it has arrived when it is needed.
 AHEAD = 6

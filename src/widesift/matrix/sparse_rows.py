@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from widesift._compile import kernel
+from widesift._runtime.compiling import kernel
+from widesift._runtime.simd import prefetch
 from widesift._types import Array, Index, Mask
 from widesift.matrix.sparse import Sparse
-from widesift.matrix.tiles import prefetch
 
 # How many entries ahead the place of one is asked for.
 AHEAD = 24

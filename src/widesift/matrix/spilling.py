@@ -5,12 +5,12 @@ from typing import IO, Any
 
 import numpy as np
 
-from widesift._progress import report
-from widesift._threads import parallel_stream
+from widesift._runtime.progress import report
+from widesift._runtime.threads import parallel_stream
 from widesift._types import Array
 from widesift.matrix.base import Matrix
+from widesift.matrix.chunked import ChunkedMatrix, Layout, as_piece, local
 from widesift.matrix.dense import Dense
-from widesift.matrix.pieces import Layout, Pieced, as_piece, local
 from widesift.matrix.sparse import Sparse
 
 
@@ -21,7 +21,7 @@ def on_disk(array: Array) -> Array:
         return np.asarray(np.memmap(file, dtype, "r", offset, shape))
 
 
-def spill(layout: Layout) -> Pieced:
+def spill(layout: Layout) -> ChunkedMatrix:
     """Read a source once into a temporary file, in column order, and map that.
 
     The passes then cost no decompression or transposition, and the operating system decides what stays in

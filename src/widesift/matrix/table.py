@@ -12,6 +12,8 @@ from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
 from widesift.matrix.expanded import from_sparse
 from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
+from widesift.matrix.joined import Joined
+from widesift.matrix.packed import Packed
 
 # Keys of `Table.metadata` that hold a value for each feature, or for each sample. Genotypes count the first
 # allele, and a frame's column labels are kept here when they are not text, and so cannot be names.
@@ -68,6 +70,10 @@ class Table:
     def take(self, features: Index) -> "Table":
         return self._of(features, self.matrix.take(features))
 
+    def beside(self, values: Array) -> "Table":
+        """The table with more numeric features after its own, and no names. Neither is copied."""
+        return Table(Joined(self.matrix, Dense(values)), None, self.levels)
+
     def view(self, features: Index) -> "Table":
         return self._of(features, self.matrix.view(features))
 
@@ -121,7 +127,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         _check(X)
         table = Table(wrap(X))
     elif hasattr(X, "to_delayed") and hasattr(X, "chunks"):
-        from widesift.matrix.distributed import from_dask
+        from widesift.matrix.dask import from_dask
 
         _check(X)
         table = Table(from_dask(X))
@@ -146,6 +152,11 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
     if len(names) != table.shape[1]:
         raise ValueError(f"{len(names)} names were given for {table.shape[1]} features")
     return replace(table, names=np.asarray(names, dtype=object))
+
+
+def packed_table(calls: Array, n_samples: int) -> Table:
+    """Genotypes at two bits a call, with a row of bytes for each site as in a PLINK bed file."""
+    return Table(Packed(calls, n_samples))
 
 
 def is_on_gpu(array: Any) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._runtime.threads import parallel_map
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Matrix, Rows, Table
 from widesift.matrix.base import BLOCK_CELLS, spans

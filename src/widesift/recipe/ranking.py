@@ -14,7 +14,7 @@ from widesift.recipe.arguments import (
     read_slices,
 )
 from widesift.recipe.labels import read_labels
-from widesift.recipe.permutations import fdr_cutoff
+from widesift.recipe.thresholds import fdr_cutoff
 from widesift.screening.cutoffs import FEWEST, ratio_cutoff, textbook_cutoff
 from widesift.screening.statistics import STATISTICS, Association, associate, rank
 

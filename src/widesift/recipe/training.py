@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from widesift._memory import budget
-from widesift._threads import parallel_map
+from widesift._runtime.memory import budget
+from widesift._runtime.threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix import Design, Matrix, Rows, Table
 from widesift.matrix.compression import compress

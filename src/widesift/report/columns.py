@@ -7,8 +7,7 @@ import numpy as np
 
 from widesift._types import Array, Floats, Index
 from widesift.estimators.inputs import feature_names
-from widesift.matrix import Rows, Table
-from widesift.matrix.dense import Dense
+from widesift.matrix import Rows, Table, as_table
 from widesift.recipe.arguments import find_features
 from widesift.recipe.coding import Coding
 from widesift.recipe.model import Model
@@ -39,7 +38,7 @@ def covariate_features(estimator: Any) -> Index:
     """The positions of a fitted estimator's covariates."""
     if estimator.covariates is None:
         return np.zeros(0, dtype=np.intp)
-    heading = Table(Dense(np.zeros((0, estimator.n_features_in_))), feature_names(estimator))
+    heading = as_table(np.zeros((1, estimator.n_features_in_)), feature_names(estimator))
     return find_features("covariates", estimator.covariates, heading)
 
 

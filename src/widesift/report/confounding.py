@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from widesift._types import Array, Index
-from widesift.io.cells import parse_number, vote_on_decimal
-from widesift.io.features import holds_numbers, to_categories
-from widesift.io.grid import listing, quote
+from widesift.io.raw_table import listing, quote
+from widesift.io.text.cells import parse_number, vote_on_decimal
+from widesift.io.text.columns import holds_numbers, to_categories
 
 # A column is named when Pearson's test is this sure and Cramér's V is at least "medium" by Cohen's scale.
 SIGNIFICANCE, LEAST_STRENGTH = 0.01, 0.3

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift._types import Floats, Mask
 from widesift.estimators.inputs import feature_names
 from widesift.matrix import Rows, as_table
 from widesift.recipe.arguments import read_penalty_weights
-from widesift.recipe.path import scoring_path
+from widesift.recipe.scoring_path import scoring_path
 from widesift.report.columns import coded_table, column_names, covariate_features
 from widesift.report.display import (
     ACCENT,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift.estimators.inputs import feature_names
 from widesift.matrix import Table
 from widesift.report.columns import close_correlates, covariate_features, strongest_first

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from widesift.io.grid import listing
+from widesift.io.raw_table import listing
 from widesift.report.columns import covariate_features
 from widesift.selection.measures import Measures
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widesift._blas import multiply_rows
-from widesift._compile import kernel
+from widesift._runtime.blas import multiply_rows
+from widesift._runtime.compiling import kernel
 from widesift._types import Floats, Index
-from widesift.scoring.gap import duality_gap, inner, penalty
+from widesift.scoring.array_ops import in_use
+from widesift.scoring.objective import duality_gap, inner, penalty
 from widesift.scoring.problem import Problem
-from widesift.scoring.stacks import in_use
-from widesift.scoring.walk import Point
-from widesift.scoring.working_set import DensePool, Pool
+from widesift.scoring.solvers.alpha_solver import Point
+from widesift.scoring.solvers.pools import DensePool, Pool
 
 # Past this share of the columns, a full pass costs less than gathering them.
 GATHER_SHARE = 0.15
@@ -26,7 +26,7 @@ FEW_POINTS = 3
 
 
 @dataclass(frozen=True)
-class Anchor:
+class FullPass:
     """A residual (q, rows) at nα = `shift`, and ‖x_jᵀR‖ for all p columns."""
 
     shift: float
@@ -40,7 +40,7 @@ class Certificate:
     coefs: Floats
     fitted: Floats
     gaps: Floats  # n (primal - dual)
-    end: Anchor
+    end: FullPass
     doubtful: Index  # the columns that the bound did not clear
     pulls: Floats  # theirs, (points, doubtful)
 
@@ -50,8 +50,8 @@ def certify(
     pool: Index,
     values: Pool | None,
     points: Sequence[Point],
-    start: Anchor,
-    end: Anchor | None,
+    start: FullPass,
+    end: FullPass | None,
     ridge: float,
     trusted: bool,
 ) -> Certificate:
@@ -74,10 +74,10 @@ def certify(
 
     if end is None and len(points) <= FEW_POINTS:
         pulls = design.gradient_norms(R)
-        end = Anchor(points[-1].shift, R[-1].copy(), pulls[-1])
+        end = FullPass(points[-1].shift, R[-1].copy(), pulls[-1])
         unclear = (pulls > shifts[:, None] * problem.weights).any(axis=0)
     else:
-        pulls, end = None, end or Anchor(points[-1].shift, R[-1].copy(), design.gradient_norms(R[-1:])[0])
+        pulls, end = None, end or FullPass(points[-1].shift, R[-1].copy(), design.gradient_norms(R[-1:])[0])
         unclear = _bound(problem, R, shifts, start, end) > problem.weights
     unclear[pool] = not trusted
     doubtful = unclear.nonzero()[0]
@@ -114,7 +114,7 @@ def _departures(R: Floats, shifts: Floats, first: Floats, chord: Floats) -> Floa
     return squares
 
 
-def _bound(problem: Problem, R: Floats, shifts: Floats, start: Anchor, end: Anchor) -> Floats:
+def _bound(problem: Problem, R: Floats, shifts: Floats, start: FullPass, end: FullPass) -> Floats:
     """For each column, a bound on ‖x_jᵀR‖ / nα over all the residuals R."""
     first, last = start.R / start.shift, end.R / end.shift
     square = _departures(R, shifts, first, last - first)

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._runtime.threads import parallel_map
 from widesift._types import Floats
 from widesift.matrix.base import spans
-from widesift.scoring.certificate import FEW_POINTS, Anchor, Certificate, certify
-from widesift.scoring.least_squares import least_squares
-from widesift.scoring.pooling import MOST_GROWTH, forecast, gram_columns, likely_columns, moved
+from widesift.scoring.array_ops import in_use
+from widesift.scoring.candidates import MOST_GROWTH, forecast, gram_columns, likely_columns, moved
+from widesift.scoring.certificate import FEW_POINTS, Certificate, FullPass, certify
 from widesift.scoring.problem import Problem, Solutions
-from widesift.scoring.stacks import in_use
-from widesift.scoring.walk import Point, Walker
-from widesift.scoring.working_set import DensePool, GramPool, Pool
+from widesift.scoring.solvers.alpha_solver import AlphaSolver, Point
+from widesift.scoring.solvers.least_squares import least_squares
+from widesift.scoring.solvers.pools import DensePool, GramPool, Pool
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
@@ -59,7 +59,7 @@ class Path:
         self.aim = min(tol, aim)
         self.limit = self.aim * self.unit
         self.walkers = [
-            Walker(problem.total, problem.design.shape[0], self.ridge, self.limit) for _ in range(2)
+            AlphaSolver(problem.total, problem.design.shape[0], self.ridge, self.limit) for _ in range(2)
         ]
         p = len(problem.weights)
         # Without ridge a twin is kept out; with ridge the twins share a coefficient.
@@ -71,7 +71,7 @@ class Path:
         shift = problem.n * problem.alpha_max
         # The last two solutions, on `columns`, and the two latest passes over X, which may be beyond them.
         self.points = [Point(shift, np.zeros((0, problem.q)), np.zeros((0, problem.q)), problem.total)] * 2
-        self.anchors = [Anchor(shift, problem.Y, problem.pull)] * 2
+        self.anchors = [FullPass(shift, problem.Y, problem.pull)] * 2
 
     def solve(self, alphas: Floats) -> Solutions:
         """The solutions at `alphas` together, on the columns that they use."""
@@ -167,7 +167,7 @@ class Path:
                 for i, point in zip(failed[span], self._steps(jobs), strict=True):
                     self.points[i] = point
 
-    def _ends(self, shift: float) -> tuple[Anchor, Anchor | None]:
+    def _ends(self, shift: float) -> tuple[FullPass, FullPass | None]:
         """The passes between which a batch down to nα = `shift` is bounded. None is one still to be made."""
         before, last = self.anchors
         if last.shift < shift:

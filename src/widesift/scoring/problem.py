@@ -8,10 +8,10 @@ import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
+from widesift.scoring.array_ops import in_use, product, side_by_side, take_rows
 from widesift.scoring.scores import optimal_scores
-from widesift.scoring.stacks import in_use, product, side_by_side, take_rows
+from widesift.scoring.solvers.pools import DensePool, GramPool, Pool, SparsePool
 from widesift.scoring.twins import N_PROBES, find_twins, probes
-from widesift.scoring.working_set import DensePool, GramPool, Pool, SparsePool
 
 # A column that keeps less than this share of its length after a projection lay in the space projected out.
 SPANNED = 1e-10

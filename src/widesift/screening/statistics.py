@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from widesift._compile import kernel
+from widesift._runtime.compiling import kernel
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
 

@@ -14,12 +14,12 @@ import pandas as pd
 from sklearn.utils import indexable
 
 from widesift._processes import process_map
-from widesift._threads import parallel_map, threads
+from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
 from widesift.recipe.arguments import check_count, random_generator
 from widesift.recipe.labels import Labels, read_labels
-from widesift.selection.alignment import align
+from widesift.selection.common_axes import align
 from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_groups
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from widesift._processes import process_count, process_map
-from widesift._threads import threads
+from widesift._runtime.threads import threads
 from widesift.matrix import Table
 from widesift.matrix.dense import Dense
 from widesift.selection.tuning import SMALL_CELLS

@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widesift._threads import parallel_map, threads
+from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats
 from widesift.matrix import Rows, Table
 from widesift.recipe.arguments import check_choice
+from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import DEFAULT_SHARPNESS, Model, build_model
 from widesift.recipe.normalization import METHODS, applicable_methods
-from widesift.recipe.trace import Penalty
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.problem import Problem, Solutions
-from widesift.selection.candidates import Candidate, Lane, Samples, Validation, explore
+from widesift.selection.cv_paths import Candidate, CVPath, HeldOutRows, Validation, explore
 from widesift.selection.folds import Fold
-from widesift.selection.restacking import restack
+from widesift.selection.logistic_rule import restack
 
 # The ridges that each way of selecting tries. A larger one is more accurate and keeps more features.
 RIDGES = {"compact": (0.0, 5.0), "best": (2.0, 10.0, 50.0)}
@@ -85,21 +85,21 @@ def tune(
     if len(methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
         methods = (_trial_method(table, labels, folds, recipe, search, methods),)
 
-    def lane(prepared: list[Training], ridge: float) -> Lane:
+    def path(prepared: list[Training], ridge: float) -> CVPath:
         # Every ridge starts from the same empty model, which the first one records.
-        return Lane(prepared, held, search.penalty, ridge, search.fractions[ridge != search.ridges[0] :])
+        return CVPath(prepared, held, search.penalty, ridge, search.fractions[ridge != search.ridges[0] :])
 
-    def first_lane(method: str) -> Lane:
-        first = lane(preparation.trainings(method), search.ridges[0])
+    def first_path(method: str) -> CVPath:
+        first = path(preparation.trainings(method), search.ridges[0])
         explore([first], held, charge)
         return first
 
-    method, ended, candidates = _choose_method(methods, first_lane)
+    method, ended, candidates = _choose_method(methods, first_path)
     prepared = list(ended[0].trainings) if ended else preparation.trainings(method)
-    lanes = [lane(prepared, ridge) for ridge in search.ridges[len(ended) :]]
-    explore(lanes, held, charge, ended[0].least if ended else np.inf)
-    candidates += [candidate for each in ended + lanes for candidate in each.candidates]
-    winner = min(ended + lanes, key=lambda each: each.least)
+    paths = [path(prepared, ridge) for ridge in search.ridges[len(ended) :]]
+    explore(paths, held, charge, ended[0].least if ended else np.inf)
+    candidates += [candidate for each in ended + paths for candidate in each.candidates]
+    winner = min(ended + paths, key=lambda each: each.least)
 
     best, solution = winner.best, winner.final.solve(np.array([winner.best.alpha]))
     model = build_model(prepared[0], solution, labels.classes, search.priors, best.ridge, best.sharpness)
@@ -109,20 +109,20 @@ def tune(
 
 
 def _choose_method(
-    methods: tuple[str, ...], first_lane: Callable[[str], Lane]
-) -> tuple[str, list[Lane], list[Candidate]]:
-    """The normalisation that is best under the first ridge, its lane if in hand, and the losers' candidates.
+    methods: tuple[str, ...], first_path: Callable[[str], CVPath]
+) -> tuple[str, list[CVPath], list[Candidate]]:
+    """The normalisation that is best under the first ridge, its path if in hand, and the losers' candidates.
 
     Only one set of folds is held at a time. The method that wins a tie comes last, so usually it is that set.
     """
     if len(methods) == 1:
         return methods[0], [], []
-    ended: list[Lane] = []
+    ended: list[CVPath] = []
     candidates: list[Candidate] = []
     least: dict[str, float] = {}
     for method in methods[::-1]:
         ended.clear()
-        ended.append(first_lane(method))
+        ended.append(first_path(method))
         least[method] = ended[0].least
         candidates += ended[0].candidates
     best = next(each for each in methods if least[each] <= min(least.values()) + NEAR_TIE)
@@ -161,7 +161,9 @@ def fit_once(
     preparation = Preparation(table, labels.codes, [labels.rows], recipe)
     method = check_choice("normalize", normalize or "none", METHODS)
     (training,) = preparation.trainings(*applicable_methods(method, table, labels.rows, preparation.measured))
-    solution = penalty.trace(training, ridge, final=True).solve(np.array([choose_alpha(training.problem)]))
+    solution = penalty.fold_path(training, ridge, final=True).solve(
+        np.array([choose_alpha(training.problem)])
+    )
     return Fit(build_model(training, solution, labels.classes, priors, ridge, DEFAULT_SHARPNESS))
 
 
@@ -188,9 +190,9 @@ def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> Validati
     return Validation(tests, truth, weights, len(labels.classes), search.priors)
 
 
-def _calibrate(model: Model, solution: Solutions, lane: Lane, held: Validation, search: Search) -> Model:
+def _calibrate(model: Model, solution: Solutions, path: CVPath, held: Validation, search: Search) -> Model:
     """Learn from the best candidate's held-out samples how far is far, and perhaps a better last step."""
-    prepared, best = lane.trainings, lane.best
+    prepared, best = path.trainings, path.best
 
     def to_indicators(training: Training, solution: Solutions) -> Floats:
         """The coefficients, in X's units, of the fitted class indicators."""
@@ -199,13 +201,13 @@ def _calibrate(model: Model, solution: Solutions, lane: Lane, held: Validation, 
         coefs[:, problem.present] = solution.coefs[0] @ problem.scores.T * (problem.counts / problem.n)
         return np.asarray(coefs * problem.design.gain[solution.columns, None])
 
-    def one(job: tuple[Training, Solutions, Samples]) -> tuple[Floats, Floats]:
+    def one(job: tuple[Training, Solutions, HeldOutRows]) -> tuple[Floats, Floats]:
         training, own, samples = job
         fitted = build_model(training, own, model.classes, search.priors, best.ridge, best.sharpness)
         indicators = samples.project(own.columns, to_indicators(training, own)[None])[0]
         return fitted.distances(samples.matrix.take(own.columns), samples.rows), indicators
 
-    parts = parallel_map(one, zip(prepared[1:], lane.solutions, lane.samples, strict=True))
+    parts = parallel_map(one, zip(prepared[1:], path.solutions, path.samples, strict=True))
     distances, indicators = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     sample_weights = np.concatenate([rows.kept for rows in held.folds])
     radius = np.quantile(distances, USUAL_SHARE, weights=sample_weights, method="inverted_cdf")

@@ -1,25 +1,25 @@
-"""Choose the reader for a file or folder. A table gives a `Grid`, and a matrix format an `Assay`."""
+"""Choose the reader for a file or folder. A table gives a `RawTable`, and a matrix format an `MatrixFile`."""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from widesift.io.assay import Assay
-from widesift.io.backed import Backed
-from widesift.io.delimited import read_delimited
 from widesift.io.formats.arrays import read_arrays
 from widesift.io.formats.gct import read_cls, read_gct
 from widesift.io.formats.geo import read_geo
 from widesift.io.formats.h5ad import read_h5ad
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.formats.on_disk import OnDisk
 from widesift.io.formats.parquet import read_parquet
 from widesift.io.formats.plink import read_plink
 from widesift.io.formats.tenx import read_10x
 from widesift.io.formats.vcf import read_vcf
 from widesift.io.formats.workbook import read_workbook
-from widesift.io.grid import Grid, listing
 from widesift.io.limits import check_unpacked_size, first_bytes
-from widesift.io.text_file import read_lines
+from widesift.io.raw_table import RawTable, listing
+from widesift.io.text.delimited import read_delimited
+from widesift.io.text.lines import read_lines
 
 __all__ = ["has_layers", "read_cls", "read_file"]
 
@@ -61,7 +61,7 @@ def read_file(
     worksheet: str | None = None,
     find_labels: bool = True,
     distribute: bool = False,
-) -> Grid | Assay:
+) -> RawTable | MatrixFile:
     """Read a file, a PLINK prefix, or a folder that holds one data set.
 
     Parameters
@@ -85,7 +85,7 @@ def read_file(
         )
     if kind in ("table", "workbook", "geo", "gct"):
         check_unpacked_size(path)
-    readers: dict[str, Callable[[], Grid | Assay]] = {
+    readers: dict[str, Callable[[], RawTable | MatrixFile]] = {
         "table": lambda: read_delimited(read_lines(path), path.name, as_text, decimal),
         "workbook": lambda: read_workbook(path, as_text, decimal, worksheet),
         "parquet": lambda: read_parquet(path, as_text, decimal),
@@ -98,10 +98,10 @@ def read_file(
         "vcf": lambda: read_vcf(path),
     }
     data = readers[kind]()
-    if isinstance(data, Assay) and 0 in data.values.shape:
+    if isinstance(data, MatrixFile) and 0 in data.values.shape:
         missing = "features" if data.values.shape[0] else "samples"
         raise ValueError(f"{data.source} holds no {missing}; export the data again")
-    if distribute and not (isinstance(data, Assay) and isinstance(data.values, Backed)):
+    if distribute and not (isinstance(data, MatrixFile) and isinstance(data.values, OnDisk)):
         note = (
             f"{path.name} is handled here, without the cluster: workers read only .npy, PLINK, Zarr, and "
             "h5ad from anndata 0.8 on."

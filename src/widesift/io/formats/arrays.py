@@ -11,8 +11,8 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from widesift._types import Array
-from widesift.io.assay import Assay
-from widesift.io.backed import Backed, block_values, dense_layout, plain_numbers, stays_on_disk
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout, plain_numbers, stays_on_disk
 from widesift.io.formats.support import (
     check_real,
     checked_matrix,
@@ -21,8 +21,8 @@ from widesift.io.formats.support import (
     library_errors,
     text_column,
 )
-from widesift.io.grid import listing, quote
 from widesift.io.limits import check_size
+from widesift.io.raw_table import listing, quote
 
 _KIND = "a NumPy file"
 _CSR = {"data", "indices", "indptr", "shape"}
@@ -44,14 +44,14 @@ def _block(path: Path, rows: slice, columns: slice) -> Array:
     return plain_numbers(_map(path)[rows, columns])
 
 
-def _back(path: Path, *, is_remote: bool) -> Backed:
+def _back(path: Path, *, is_remote: bool) -> OnDisk:
     array = _map(path)
     check_real(array, path)
     # A worker gets most from whole columns.
     by_columns, load = is_remote or array.flags.f_contiguous, partial(_block, path.absolute())
     layout = dense_layout(array.shape, (1, 1), block_values(array.itemsize), load, by_columns=by_columns)
     is_plain = plain_numbers(array[:0]).dtype == array.dtype
-    return Backed(layout, "dense", is_remote, array if is_plain else None, array.itemsize)
+    return OnDisk(layout, "dense", is_remote, array if is_plain else None, array.itemsize)
 
 
 def _load(path: Path, *, distribute: bool) -> dict[str, Any]:
@@ -100,11 +100,11 @@ def _take_matrix(path: Path, arrays: dict[str, Array]) -> Any:
         return sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]), shape=(n, p))
 
 
-def read_arrays(path: Path, *, distribute: bool = False) -> Assay:
+def read_arrays(path: Path, *, distribute: bool = False) -> MatrixFile:
     """Read the matrix, with each vector of the right length as annotation, and `y` as the labels."""
     arrays = _load(path, distribute=distribute)
     values, notes = _take_matrix(path, arrays), []
-    values = values if isinstance(values, Backed) else checked_matrix(values, path)
+    values = values if isinstance(values, OnDisk) else checked_matrix(values, path)
     vectors = {k: array.ravel() for k, array in arrays.items() if array.size == max(array.shape, default=-1)}
     axis_of = {"y": 0, "sample_names": 0, "feature_names": 1}
     if flat := [name for name in axis_of if name in arrays and name not in vectors]:
@@ -124,12 +124,12 @@ def read_arrays(path: Path, *, distribute: bool = False) -> Assay:
             samples[name] = text_column(vector)
         elif len(vector) == values.shape[1]:
             features[name] = text_column(vector)
-    seen = values.glance() if isinstance(values, Backed) else values
+    seen = values.glance() if isinstance(values, OnDisk) else values
     if seen.dtype.kind == "i" and seen.size and (seen.min(), seen.max()) == (-1, 2):
         notes.append(
             f"{path.name} holds -1 to 2, read as numbers; if -1 is a missing genotype, save it as NaN."
         )
-    return Assay(
+    return MatrixFile(
         path.name,
         values,
         samples.pop("sample_names").tolist() if "sample_names" in samples else None,

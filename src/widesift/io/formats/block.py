@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from widesift.io.cells import tidy, vote_on_decimal
-from widesift.io.features import refuse_infinity, to_numbers
 from widesift.io.formats.support import library_errors, text_column
-from widesift.io.grid import Grid, Texts
 from widesift.io.limits import check_size
-from widesift.io.parsing import Notation, parse_rows
-from widesift.io.records import split
-from widesift.io.text_file import read_lines
+from widesift.io.raw_table import RawTable, Texts
+from widesift.io.text.cells import tidy, vote_on_decimal
+from widesift.io.text.columns import refuse_infinity, to_numbers
+from widesift.io.text.lines import read_lines
+from widesift.io.text.parsing import Notation, parse_rows
+from widesift.io.text.records import split
 
 # A line's number and its text.
 Line = tuple[int, str]
@@ -52,7 +52,7 @@ def read_block(
     numbers = np.empty((len(rows), width), order="F")
     with library_errors(path, "a tab-separated table"):
         texts = parse_rows(rows, Notation("\t", decimal or ".", has_tiny=True), range(n_text), numbers)
-    grid = Grid(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
+    grid = RawTable(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
     every_row = list(range(len(rows)))
     for j in sorted(texts)[n_text:]:
         numbers[:, j] = to_numbers(grid, j, every_row, "correct or empty the cell")

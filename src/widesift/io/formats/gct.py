@@ -3,17 +3,17 @@
 import re
 from pathlib import Path
 
-from widesift.io.assay import Assay
 from widesift.io.formats.block import cells_of, filled_lines, read_block
+from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged, text_column
-from widesift.io.grid import Texts, listing, quote, unique_names
 from widesift.io.limits import check_size, check_unpacked_size
+from widesift.io.raw_table import Texts, listing, quote, unique_names
 
 _KIND = "a GCT file"
 _COUNT = re.compile(r"[0-9]{1,18}")
 
 
-def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> Assay:
+def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> MatrixFile:
     """Read GCT 1.2 or 1.3. The labels of a CLS file beside it become the sample column `class`."""
     lines = filled_lines(path)
     if len(lines) < 3 or lines[0][1].strip('\t "') not in ("#1.2", "#1.3"):
@@ -51,7 +51,7 @@ def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> Assay:
             samples[target] = classes
             notes.append(f"Labels come from {source.name}, by position.")
     features = dict(zip(unique_names(header[1:n_text]), about_features, strict=True))
-    return Assay(
+    return MatrixFile(
         path.name,
         values,
         header[n_text:],

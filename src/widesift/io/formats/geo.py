@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from widesift.io.assay import Assay
 from widesift.io.formats.block import Line, cells_of, filled_lines, read_block
+from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged
-from widesift.io.grid import Texts
+from widesift.io.raw_table import Texts
 
 _KIND = "a GEO series matrix"
 
 
-def read_geo(path: Path, decimal: str | None) -> Assay:
+def read_geo(path: Path, decimal: str | None) -> MatrixFile:
     """Read the table, with the characteristics and the other fields of each sample as annotation."""
     lines = filled_lines(path)
     marks = [text[:40].strip('\t "').lower() for _, text in lines]
@@ -28,7 +28,9 @@ def read_geo(path: Path, decimal: str | None) -> Assay:
         )
     header = cells_of(lines[begin + 1][1])
     (names,), values = read_block(path, header, lines[begin + 2 : end], 1, decimal)
-    return Assay(path.name, values, header[1:], names.tolist(), _annotation(path, lines[:begin], header[1:]))
+    return MatrixFile(
+        path.name, values, header[1:], names.tolist(), _annotation(path, lines[:begin], header[1:])
+    )
 
 
 def _annotation(path: Path, lines: list[Line], samples: list[str]) -> dict[str, Texts]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from widesift._types import Array
-from widesift.io.assay import Assay
-from widesift.io.backed import Backed, stays_on_disk
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.formats.on_disk import OnDisk, stays_on_disk
 from widesift.io.formats.stores import (
     back,
     check_chunks,
@@ -27,14 +27,14 @@ from widesift.io.formats.support import (
     text_column,
     text_list,
 )
-from widesift.io.grid import listing, quote
 from widesift.io.limits import check_size
+from widesift.io.raw_table import listing, quote
 
 # As text, each distinct number takes about 70 bytes. A column of `obs` with more than these stays numeric.
 MOST_SPELT = 50_000
 
 
-def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> Assay:
+def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> MatrixFile:
     """Read `X`, `.raw` or a layer, and leave the others on disk. A Zarr store may also be one bare array."""
     layer, kind = layer or "X", store_kind(path)
     if not path.is_dir():
@@ -82,7 +82,7 @@ def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> Assay:
                 features = {str(name): text_column(column) for name, column in var.items()}
     values, notes = values if is_backed else checked_matrix(values, path), []
     if anndata is None:
-        return Assay(path.name, values, None, None, oriented=False)
+        return MatrixFile(path.name, values, None, None, oriented=False)
     if values.shape != (len(cells), len(genes)):
         raise damaged(path, kind, "its matrix and its annotation differ in size")
     if layer == "X" and len(places) > 1 and 0 not in values.shape and _has_negatives(values):
@@ -91,7 +91,7 @@ def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> Assay:
             f"X in {path.name} has negative values, so it looks scaled, and new data is hard to scale the "
             f"same way; {options} reads the file's other values{' (.raw)' if 'raw' in places else ''}."
         )
-    return Assay(path.name, values, cells, genes, samples, features, notes=tuple(notes))
+    return MatrixFile(path.name, values, cells, genes, samples, features, notes=tuple(notes))
 
 
 def _places(root: Any) -> dict[str, str]:
@@ -103,7 +103,7 @@ def _places(root: Any) -> dict[str, str]:
 
 def _has_negatives(values: Any) -> bool:
     """Scaled data has them all over, so one block of a large file tells."""
-    return bool((values.glance() if isinstance(values, Backed) else values).min() < 0)
+    return bool((values.glance() if isinstance(values, OnDisk) else values).min() < 0)
 
 
 def _sample_column(column: pd.Series) -> Array:

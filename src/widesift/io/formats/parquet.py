@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from widesift.io.cells import tidy, vote_on_decimal
 from widesift.io.formats.support import cell_text, library_errors, require
-from widesift.io.grid import Grid, listing, name_columns
 from widesift.io.limits import check_size
+from widesift.io.raw_table import RawTable, listing, name_columns
+from widesift.io.text.cells import tidy, vote_on_decimal
 
 _KIND = "a Parquet file"
 
 
-def read_parquet(path: Path, as_text: Callable[[str], bool], decimal: str | None) -> Grid:
+def read_parquet(path: Path, as_text: Callable[[str], bool], decimal: str | None) -> RawTable:
     """Read the table, with a stored pandas index first. Its rows are numbered from 1 as lines."""
     arrow, parquet = require("pyarrow", "pyarrow", path), require("pyarrow.parquet", "pyarrow", path)
     with library_errors(path, _KIND):
@@ -45,4 +45,4 @@ def read_parquet(path: Path, as_text: Callable[[str], bool], decimal: str | None
                 numbers[:, j] = column.cast(arrow.float64(), safe=False).to_numpy()
     decimal = decimal or vote_on_decimal(cell for cells in texts.values() for cell in cells) or "."
     lines = list(range(1, len(table) + 1))
-    return Grid(path.name, names, numbers, texts, lines, decimal, bool(index) or not header[0], notes)
+    return RawTable(path.name, names, numbers, texts, lines, decimal, bool(index) or not header[0], notes)

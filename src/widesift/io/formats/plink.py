@@ -7,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from widesift._compile import kernel
+from widesift._runtime.compiling import kernel
 from widesift._types import Array, Index
-from widesift.io.assay import Assay
-from widesift.io.backed import Backed, block_values, dense_layout
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout
 from widesift.io.formats.support import damage_errors, damaged, library_errors
-from widesift.io.grid import Texts
 from widesift.io.limits import check_size, check_unpacked_size
-from widesift.matrix import Table
-from widesift.matrix.packed import Packed
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.io.raw_table import Texts
+from widesift.matrix import Matrix, Table
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, packed_table
 
 _FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
 _BIM = ("chromosome", "id", "centimorgans", "position", COUNTED_ALLELE, OTHER_ALLELE)
@@ -25,7 +24,7 @@ _SPACE, _LINE_FEED, _RETURN = b" \n\r"
 _KIND = "a PLINK genotype file"
 
 
-def read_plink(path: Path, *, distribute: bool = False) -> Assay:
+def read_plink(path: Path, *, distribute: bool = False) -> MatrixFile:
     """Read the counts of allele 1, given any of the three files."""
     bed, bim, fam = (path.with_suffix(suffix) for suffix in (".bed", ".bim", ".fam"))
     if absent := [file.name for file in (bed, bim, fam) if not file.is_file()]:
@@ -48,7 +47,7 @@ def read_plink(path: Path, *, distribute: bool = False) -> Assay:
     if distribute:
         # Four calls to a byte.
         layout = dense_layout((n, p), (n, 1), 4 * block_values(1), load, by_columns=True)
-    values = Backed(layout, "packed", is_remote=True) if distribute else Table(load(slice(0, n), slice(0, p)))
+    values = OnDisk(layout, "packed", is_remote=True) if distribute else Table(load(slice(0, n), slice(0, p)))
 
     if "." in sites:
         where = (features[key] for key in ("chromosome", "position", OTHER_ALLELE, COUNTED_ALLELE))
@@ -63,13 +62,13 @@ def read_plink(path: Path, *, distribute: bool = False) -> Assay:
     if len(set(names)) < n:
         names = samples["FID"] + "_" + names
         notes.append(f"IID repeats in {fam.name}, so the samples are named FID_IID.")
-    return Assay(bed.name, values, names.tolist(), sites, samples, features, notes=tuple(notes))
+    return MatrixFile(bed.name, values, names.tolist(), sites, samples, features, notes=tuple(notes))
 
 
-def _map_calls(bed: Path, n: int, p: int, rows: slice, columns: slice) -> Packed:
+def _map_calls(bed: Path, n: int, p: int, rows: slice, columns: slice) -> Matrix:
     with damage_errors(bed, _KIND):
         calls = np.memmap(bed, np.uint8, "r", offset=len(_MAGIC), shape=(p, -(-n // 4)))
-    packed = Packed(np.asarray(calls)[columns], n)
+    packed = packed_table(np.asarray(calls)[columns], n).matrix
     return packed if rows.stop - rows.start == n else packed.take_rows(np.arange(rows.start, rows.stop))
 
 

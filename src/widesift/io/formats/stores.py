@@ -1,7 +1,7 @@
 """Read a dense, CSR or CSC matrix of an HDF5 file or a Zarr store block by block."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from widesift._types import Array, Index
-from widesift.io.backed import Backed, block_values, dense_layout, plain_numbers
+from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout, plain_numbers
 from widesift.io.formats.support import canonical, damage_errors, damaged, require
-from widesift.matrix.pieces import Layout, band_edges
+from widesift.matrix import Layout, band_edges
 
-# A run of this many stored values is still in the cache when it is checked and counted.
-RUN_VALUES = 1 << 18
 # Each value of a sparse matrix is read once, so HDF5's cache of chunks would only copy it a second time.
 UNCACHED = {"rdcc_nbytes": 0}
 
@@ -87,24 +85,6 @@ class _Lines(_Blocks):
         block = block if across.stop - across.start == self.length else block[:, across]
         return block if self.by_rows else block.T
 
-    def runs(self, lines: Index) -> Iterator[Any]:
-        """Yield those ascending lines as rows, a few at a time."""
-        with self._open(**UNCACHED) as node, ExitStack() as stack:
-            data, indices = node["data"], node["indices"]
-            starts, lines = node["indptr"][lines[0] : lines[-1] + 2].astype(np.int64), lines - lines[0]
-            if self.path.is_dir() or data.compression or indices.compression:
-                # A chunk would be decoded again for each run that it reaches into, so only gaps end one.
-                ends = starts[lines[1:]] - starts[lines[:-1] + 1] > RUN_VALUES
-            else:
-                ends = np.diff(starts[lines] // RUN_VALUES) > 0
-                # Reading two places by turns defeats read-ahead, unless each has its own descriptor. HDF5
-                # shares one among all who open a file with the same driver.
-                second = stack.enter_context(self._open(driver="stdio", locking=False, **UNCACHED))
-                indices = second["indices"]
-            for some in np.split(lines, ends.nonzero()[0] + 1):
-                run = self._read(data, indices, starts[some[0] : some[-1] + 2])
-                yield run if len(some) == run.shape[0] else run[some - some[0]]
-
     def _read(self, data: Any, indices: Any, starts: Index) -> Any:
         cells = slice(int(starts[0]), int(starts[-1]))
         starts = (starts - starts[0]).astype(np.int32 if cells.stop - cells.start < 2**31 else np.int64)
@@ -116,7 +96,7 @@ def _by_rows(node: Any) -> bool:
     return {"csr_matrix": True, "csc_matrix": False}[node.attrs["encoding-type"]]
 
 
-def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
+def back(path: Path, place: str, node: Any, *, is_remote: bool) -> OnDisk:
     """Cut the matrix at `place` into blocks that follow the order in which it is stored."""
     shape, kind = matrix_shape(node), store_kind(path)
     if not is_group(node):
@@ -124,7 +104,7 @@ def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
         by_columns = is_remote or node.chunks is not None
         values, load = block_values(node.dtype.itemsize), _Blocks(path.absolute(), place)
         layout = dense_layout(shape, node.chunks or (1, 1), values, load, by_columns=by_columns)
-        return Backed(layout, "dense", is_remote, cell_bytes=node.dtype.itemsize)
+        return OnDisk(layout, "dense", is_remote, cell_bytes=node.dtype.itemsize)
     with damage_errors(path, kind):
         by_rows, starts = _by_rows(node), node["indptr"][:].astype(np.int64)
         data, indices = node["data"], node["indices"]
@@ -136,8 +116,8 @@ def back(path: Path, place: str, node: Any, *, is_remote: bool) -> Backed:
     edges = band_edges(starts, values), [0, length]
     down, across = edges if by_rows else edges[::-1]
     lines = _Lines(path.absolute(), place, by_rows, length)
-    layout = Layout(down, across, lines, lines.runs if by_rows else None)
-    return Backed(layout, "sparse", is_remote, density=int(starts[-1]) / (count * length))
+    layout = Layout(down, across, lines)
+    return OnDisk(layout, "sparse", is_remote, density=int(starts[-1]) / (count * length))
 
 
 def check_chunks(path: Path, node: Any) -> None:

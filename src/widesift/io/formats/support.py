@@ -12,12 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from widesift.io.cells import tidy_all
-from widesift.io.grid import Texts
-from widesift.matrix.sparse_rows import is_canonical
-
-# With more stored values than this, a quicker check than SciPy's is worth compiling.
-QUICK_CHECK = 1 << 17
+from widesift.io.raw_table import Texts
+from widesift.io.text.cells import tidy_all
 
 
 def require(module: str, package: str, path: Path) -> Any:
@@ -110,10 +106,6 @@ def checked_matrix(values: Any, path: Path) -> Any:
 
 def canonical(values: Any) -> Any:
     """Return a sparse matrix as CSR without duplicates, once its indices are checked."""
-    if values.format == "csr" and len(values.indices) > QUICK_CHECK and is_canonical(values):
-        matrix = values if isinstance(values, sparse.csr_array) else sparse.csr_array(values)
-        matrix.has_canonical_format = True
-        return matrix
     if hasattr(values, "check_format"):
         values.check_format(full_check=True)
     matrix = sparse.csr_array(values)

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from scipy.io import mminfo, mmread
 
-from widesift.io.assay import Assay
 from widesift.io.formats.block import cells_of, filled_lines
+from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import checked_matrix, library_errors, text_column
-from widesift.io.grid import listing
 from widesift.io.limits import check_size, check_unpacked_size
+from widesift.io.raw_table import listing
 
 _KIND = "a Matrix Market file"
 # An entry as triplets, and again as CSR.
 _ENTRY_BYTES = 32
 
 
-def read_10x(path: Path) -> Assay:
+def read_10x(path: Path) -> MatrixFile:
     """Read the set that the matrix file `path` belongs to."""
     check_unpacked_size(path)
     with library_errors(path, _KIND):
@@ -45,7 +45,7 @@ def read_10x(path: Path) -> Assay:
     if len(types := sorted(set(features.get("feature_type", ())))) > 1:
         notes.append(f"Features of several types are used together: {listing(types)}.")
     barcodes = [row[0] for row in cells]
-    return Assay(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
+    return MatrixFile(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
 
 
 def _content(path: Path) -> bytes:

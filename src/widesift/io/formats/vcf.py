@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from widesift._types import Array
-from widesift.io.assay import Assay
+from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged, library_errors, require, text_column
 from widesift.io.limits import check_size
 from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
@@ -26,7 +26,7 @@ _BGZF_START = b"\x1f\x8b\x08\x04"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
-def read_vcf(path: Path) -> Assay:
+def read_vcf(path: Path) -> MatrixFile:
     """Read one feature for each alternate allele. A haploid call counts twice, as in PLINK."""
     cyvcf2 = require("cyvcf2", "cyvcf2", path)
     cyvcf2.cyvcf2.set_htslib_log_level(0)
@@ -61,7 +61,7 @@ def read_vcf(path: Path) -> Assay:
             f"{failed:,} of {len(sites):,} features are at sites that failed a FILTER; they are kept."
         )
     names = features.pop("name").tolist()
-    return Assay(path.name, values.T, samples, names, {}, features, notes=tuple(notes))
+    return MatrixFile(path.name, values.T, samples, names, {}, features, notes=tuple(notes))
 
 
 def _check_end(path: Path) -> None:

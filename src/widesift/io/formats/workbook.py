@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from widesift.io.delimited import read_delimited
 from widesift.io.formats.support import cell_text, library_errors, require
 from widesift.io.formats.xlsx import error_cells, extent, sheet_markup, uncalculated_cell
-from widesift.io.grid import Grid, listing, quote
 from widesift.io.limits import check_size
+from widesift.io.raw_table import RawTable, listing, quote
+from widesift.io.text.delimited import read_delimited
 
 Rows = list[list[Any]]
 
@@ -25,7 +25,7 @@ _BREAKS = str.maketrans("\t\r\n", "   ")
 
 def read_workbook(
     path: Path, as_text: Callable[[str], bool], decimal: str | None, worksheet: str | None
-) -> Grid:
+) -> RawTable:
     """Read the sheet named, or else the first visible one that is about as large as any."""
     calamine = require("python_calamine", "python-calamine", path)
     with library_errors(path, _KIND):
@@ -86,7 +86,7 @@ def _date_notes(rows: Rows) -> list[str]:
     ]
 
 
-def _as_delimited(rows: Rows, source: str, as_text: Callable[[str], bool], decimal: str | None) -> Grid:
+def _as_delimited(rows: Rows, source: str, as_text: Callable[[str], bool], decimal: str | None) -> RawTable:
     """Pass the cells through the reader of delimited text, one line a row, so that layouts read alike."""
     if decimal is None and any(isinstance(cell, float) and cell % 1 for row in rows for cell in row):
         decimal = "."

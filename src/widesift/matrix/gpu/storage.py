@@ -12,10 +12,10 @@ from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix.base import ALL, Matrix, Moments, Selector, column_moments, spans
 from widesift.matrix.decoding import by_columns
 from widesift.matrix.dense import Dense
-from widesift.matrix.gpu.tables import count_levels, countable, level_cells
 from widesift.matrix.rows import Rows
-from widesift.matrix.sparse_tables import merged
-from widesift.matrix.strata import Strata, Summarise
+from widesift.screening.fold_classes import FoldClasses, Summarise
+from widesift.screening.kernels.gpu import count_levels, countable, level_cells
+from widesift.screening.kernels.sparse import merged
 
 # A block has at most this many cells, and the screen's at most this many counts.
 BLOCK_CELLS, BLOCK_COUNTS = 1 << 26, 1 << 24
@@ -162,10 +162,10 @@ class OnGpu(Matrix):
         with self._working():
             return _host(cupy.asarray(rows.spread(R)) @ self._centred(ALL, moments.mean))
 
-    def table_blocks(self, strata: Strata, cells: int = BLOCK_CELLS) -> list[slice]:
+    def table_blocks(self, strata: FoldClasses, cells: int = BLOCK_CELLS) -> list[slice]:
         return spans(self.shape[1], max(1, min(cells // self.shape[0], BLOCK_COUNTS // level_cells(strata))))
 
-    def block_tables(self, strata: Strata, n_slices: Index, summarise: Summarise) -> Floats:
+    def block_tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
         here = countable(strata, n_slices)
         if not here.any():
             return Dense(self.values()).tables(strata, n_slices, summarise)

@@ -6,7 +6,7 @@ import cupy
 import cupyx
 import numpy as np
 
-from widesift._threads import parallel_map
+from widesift._runtime.threads import parallel_map
 from widesift.matrix.base import Matrix, spans
 from widesift.matrix.decoding import DECODABLE, by_columns
 from widesift.matrix.dense import Dense

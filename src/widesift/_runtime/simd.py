@@ -1,0 +1,215 @@
+"""Vector instructions on tiles: rows of sixteen neighbouring columns, one column to a lane.
+
+As in `_lanes`, offsets count elements from the start of an array, and nothing checks them.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from widesift._runtime.compiling import kernel
+from widesift._runtime.vectors import INT, LANES, LONG, Memory, aligned, call, cgutils, instruction
+from widesift._types import Array
+
+# The rows of a tile are sorted in runs of this many, two of which fit in the registers.
+_LEVELS = 3
+RUN = 1 << _LEVELS
+# Rows are counted against this many cuts at once.
+CUTS = 4
+# Three counts of bits share a 64-bit word, in fields this wide.
+FIELD = 21
+# A copy of this many bytes stays in the cache until it is read.
+STRIP_BYTES = 1 << 19
+# Long columns are copied at least this many bytes of a row at a time, and rows are fetched this far ahead.
+ROW_BYTES, ROWS_AHEAD = 128, 64
+
+
+def merging_pairs(n: int, level: int) -> Array:
+    """What Batcher's odd-even merge compares, (2, pairs), to join sorted stretches of 2**level among n."""
+    half, low, stages = 1 << level, np.arange(n), []
+    for gap in (half >> shift for shift in range(level + 1)):
+        high = low + gap
+        compared = (high < n) & (low >> level + 1 == high >> level + 1) & ((low & gap > 0) == (gap < half))
+        stages.append(np.array([low[compared], high[compared]]))
+    return np.concatenate(stages, axis=1)
+
+
+def _exchange(builder: Any, rows: list[Any], levels: range) -> list[Any]:
+    kind = rows[0].type
+    bits = ir.VectorType(INT if kind.element == ir.FloatType() else LONG, LANES)
+    for i, j in (pair for level in levels for pair in merging_pairs(len(rows), level).T):
+        less = builder.select(builder.fcmp_ordered("<", rows[i], rows[j]), rows[i], rows[j])
+        # The other value comes from the bits, which more of the processor's units can work out.
+        other = reduce(builder.xor, (builder.bitcast(row, bits) for row in (rows[i], rows[j], less)))
+        rows[i], rows[j] = less, builder.bitcast(other, kind)
+    return rows
+
+
+@instruction
+def sort_run(builder: Any, tile: Memory, out: Memory, at: Any) -> None:
+    """Copy the run at `at` to `out`, sorted in each lane, with NaN turned into infinity."""
+    top = ir.Constant(tile.vector, [float("inf")] * LANES)
+    rows = [tile.load(at, i) for i in range(RUN)]
+    rows = [builder.select(builder.fcmp_ordered("<", row, top), row, top) for row in rows]
+    for i, row in enumerate(_exchange(builder, rows, range(_LEVELS))):
+        out.store(row, at, i)
+
+
+@instruction
+def merge_runs(builder: Any, tile: Memory, low: Any, high: Any) -> None:
+    """Merge two sorted runs, leaving the smaller half at `low`."""
+    places = [(at, i) for at in (low, high) for i in range(RUN)]
+    rows = _exchange(builder, [tile.load(*place) for place in places], range(_LEVELS, _LEVELS + 1))
+    for row, place in zip(rows, places, strict=True):
+        tile.store(row, *place)
+
+
+@instruction
+def copy_row(builder: Any, source: Memory, at: Any, out: Memory, to: Any) -> None:
+    out.store(source.load(at), to)
+
+
+@instruction
+def count_up_to(
+    builder: Any, tile: Memory, start: Any, stop: Any, cuts: Memory, at: Any, out: Memory
+) -> None:
+    """In each lane, how many of the rows [start, stop) are at most each of the CUTS cuts from `at`."""
+    counter = ir.VectorType(INT, LANES)
+    limits = [cuts.load(at, i) for i in range(CUTS)]
+    counts = [cgutils.alloca_once(builder, counter) for _ in limits]
+    for count in counts:
+        builder.store(ir.Constant(counter, None), count)
+    with cgutils.for_range(builder, stop, start=start) as loop:
+        row = tile.load(builder.mul(loop.index, LONG(LANES)))
+        for limit, count in zip(limits, counts, strict=True):
+            within = builder.zext(builder.fcmp_ordered("<=", row, limit), counter)
+            builder.store(builder.add(builder.load(count), within), count)
+    for i, count in enumerate(counts):
+        out.store(builder.sitofp(builder.load(count), out.vector), at, i)
+
+
+@instruction
+def count_pairs(builder: Any, words: Memory, masks: Memory, at: Any, n_rows: Any, out: Memory) -> None:
+    """Of the pairs of bits whose low one is in the mask, how many have both, the high one, or either set."""
+    kind = words.vector
+
+    def each(number: int) -> Any:
+        return ir.Constant(kind, [number] * LANES)
+
+    sums = [cgutils.alloca_once_value(builder, each(0)) for _ in range(3)]
+    with cgutils.for_range(builder, n_rows) as loop:
+        offset = builder.mul(loop.index, LONG(LANES))
+        low, mask = words.load(offset), masks.load(builder.add(at, offset))
+        high = builder.lshr(low, each(1))
+        for bits, total in zip((builder.and_(low, high), high, builder.or_(low, high)), sums, strict=True):
+            found = call(builder, f"llvm.ctpop.v{LANES}i64", kind, [builder.and_(bits, mask)])
+            builder.store(builder.add(builder.load(total), found), total)
+    fields = [builder.shl(builder.load(total), each(FIELD * i)) for i, total in enumerate(sums)]
+    word = call(builder, f"llvm.vector.reduce.add.v{LANES}i64", LONG, [reduce(builder.or_, fields)])
+    for i in range(3):
+        count = builder.and_(builder.lshr(word, LONG(FIELD * i)), LONG((1 << FIELD) - 1))
+        builder.store(count, builder.gep(out.data, [LONG(i)]))
+
+
+@instruction
+def prefetch(builder: Any, source: Memory, at: Any) -> None:
+    """Start to bring an address into the second cache. It need not be a valid one."""
+    address = builder.bitcast(source.at(at), ir.IntType(8).as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT(0), INT(2), INT(1)])
+
+
+@instruction
+def _transpose_square(
+    builder: Any, source: Memory, at: Any, step: Any, out: Memory, to: Any, to_step: Any
+) -> None:
+    half = LANES // 2
+    rows = [source.load(builder.add(at, builder.mul(step, LONG(i)))) for i in range(LANES)]
+    weaves = [
+        ir.Constant(ir.VectorType(INT, LANES), [first + i // 2 + i % 2 * LANES for i in range(LANES)])
+        for first in (0, half)
+    ]
+    for _ in range(LANES.bit_length() - 1):
+        rows = [builder.shuffle_vector(rows[i], rows[i + half], w) for i in range(half) for w in weaves]
+    for i, row in enumerate(rows):
+        out.store(row, builder.add(to, builder.mul(to_step, LONG(i))))
+
+
+@kernel
+def _transpose(source: Array, step: int, width: int, out: Array) -> None:
+    """out[i, j] = source[j * step + i]. The last square of each axis overlaps the one before."""
+    n, to_step = out.shape
+    for column in range(0, width, LANES):
+        j = min(column, width - LANES)
+        for row in range(0, n, LANES):
+            i = min(row, n - LANES)
+            for ahead in range(LANES):
+                prefetch((source, (j + LANES) * step + i * LANES + ahead * LANES))
+            _transpose_square((source, j * step + i, step, out, i * to_step + j, to_step))
+
+
+def first_cell(values: Array) -> Array:
+    """A handle from which kernels reach all of `values` by offsets. Its type is the same for any layout."""
+    handle = values[0, :1]
+    handle.flags.writeable = False
+    return handle
+
+
+def row_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
+    """Strips of columns with contiguous rows of type `dtype`: their span, first cell and row step.
+
+    Each row can be read for at least LANES cells. A strip lasts until the next one is asked for.
+    """
+    (n, width), size = values.shape, values.itemsize
+    usable = values.dtype == dtype and values.flags.aligned and width >= LANES
+    if usable and values.strides[1] == size:
+        yield slice(0, width), first_cell(values), values.strides[0] // size
+        return
+    step = min(-(-width // LANES), max(4, STRIP_BYTES // (n * np.dtype(dtype).itemsize * LANES))) * LANES
+    # An odd number of tiles a row keeps a tile's rows from competing for the same cache sets.
+    copy = aligned((n, step | LANES), dtype)
+    for start in range(0, width, step):
+        span = slice(start, min(start + step, width))
+        part = values[:, span]
+        if usable and values.strides[0] == size and min(part.shape) >= LANES:
+            _transpose(first_cell(part), values.strides[1] // size, part.shape[1], copy)
+        else:
+            copy[:, : part.shape[1]] = part
+        yield span, first_cell(copy), copy.shape[1]
+
+
+@kernel
+def _transpose_tall(source: Array, step: int, n: int, width: int, out: Array) -> None:
+    """out[j, i] = source[i * step + j], for rows so far apart that the processor does not read ahead."""
+    to_step, line = out.shape[1], 64 // source.itemsize
+    for row in range(0, n, LANES):
+        i = min(row, n - LANES)
+        for ahead in range(i + ROWS_AHEAD, i + ROWS_AHEAD + LANES):
+            for j in range(0, width + line - 1, line):
+                prefetch((source, ahead * step + min(j, width - 1)))
+        for column in range(0, width, LANES):
+            j = min(column, width - LANES)
+            _transpose_square((source, i * step + j, step, out, j * to_step + i, to_step))
+
+
+def column_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
+    """As `row_strips`, with contiguous columns and the step between them."""
+    (n, width), size = values.shape, values.itemsize
+    usable = values.dtype == dtype and values.flags.aligned
+    if usable and values.strides[0] == size:
+        yield slice(0, width), first_cell(values), values.strides[1] // size
+        return
+    step = min(width, max(ROW_BYTES, STRIP_BYTES // n) // np.dtype(dtype).itemsize // LANES * LANES)
+    copy = aligned((step, -(-n // LANES) * LANES | LANES), dtype)
+    for start in range(0, width, step):
+        span = slice(start, min(start + step, width))
+        part = values[:, span]
+        if abs(part.strides[1]) < abs(part.strides[0]) and min(part.shape) >= LANES:
+            if not (usable and part.strides[1] == size):  # two passes beat NumPy's transposing copy
+                part = np.array(part, dtype, order="C")
+            _transpose_tall(first_cell(part), part.strides[0] // part.itemsize, n, part.shape[1], copy)
+        else:
+            copy[: part.shape[1], :n] = part.T
+        yield span, first_cell(copy), copy.shape[1]

@@ -1,0 +1,1 @@
+"""Which axis holds the samples, which column names what, and joining a sheet."""

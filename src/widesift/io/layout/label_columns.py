@@ -1,0 +1,149 @@
+"""Find the label and group columns, and the columns that give the label away."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widesift.io.raw_table import REPEAT_MARK, RawTable, listing, quote
+from widesift.io.text.cells import MISSING, parse_number, tidy
+from widesift.io.text.columns import Coded, code_cells, holds_numbers
+
+# A column that shares its levels with this many others is one of a block of measurements, such as genotypes.
+_BLOCK = 10
+# Past this many distinct values, a numeric column is not offered as a label.
+_MOST_NUMERIC_CLASSES = 20
+
+
+def name_key(name: str) -> str:
+    """Return the form in which a name typed as an option is compared with the header."""
+    return tidy(name).casefold()
+
+
+def find_name(names: Sequence[str], name: str, option: str) -> int | None:
+    """Return the place of the name that an option gives: exactly, or else whatever its case."""
+    key = name_key(name)
+    found = [j for j, other in enumerate(names) if other == name] or [
+        j for j, other in enumerate(names) if other.casefold() == key
+    ]
+    if len(found) > 1:
+        raise ValueError(f"{option} {quote(name)} fits {listing(names[j] for j in found)}; type one exactly")
+    return found[0] if found else None
+
+
+def find_column(grids: Sequence[RawTable], name: str, option: str) -> tuple[RawTable, int]:
+    """Return the first of the grids that has the column that an option names, and its place there."""
+    for grid in grids:
+        if (column := find_name(grid.names, name, option)) is not None:
+            return grid, column
+    source, names = grids[0].source, [other for grid in grids for other in grid.names]
+    problem = f"{source} has no column {quote(name)} for {option}"
+    if option == "--target":
+        problem = problem if name else f"name the label column of {source} with --target"
+        if candidates := next(filter(None, map(_label_candidates, grids)), None):
+            raise ValueError(f"{problem}; candidates: {listing(candidates, 10)}")
+        problem += ", and no column looks like labels (give a separate sample sheet with --labels)"
+    raise ValueError(f"{problem}; its columns are {listing(names, 10)}" if names else problem)
+
+
+def _label_candidates(grid: RawTable) -> list[str]:
+    """List the columns with a few repeated values: likely names, then text, then the table's two ends."""
+    most = max(2, len(grid.lines) // 2)
+    found = [j for j, cells in grid.texts.items() if 2 <= len(set(cells) - {""}) <= most]
+    ordered = np.sort(grid.numbers, axis=0)
+    distinct = (ordered[1:] > ordered[:-1]).sum(axis=0) + 1
+    found += np.flatnonzero((distinct >= 2) & (distinct <= min(most, _MOST_NUMERIC_CLASSES))).tolist()
+    likely = ("class", "label", "target", "group", "type", "diagnosis", "outcome", "status", "condition")
+
+    def rank(j: int) -> tuple[bool, bool, int]:
+        name = grid.names[j].casefold()
+        is_likely = name == "y" or any(word in name for word in likely)
+        return not is_likely, j not in grid.texts, min(j, len(grid.names) - 1 - j)
+
+    return [grid.names[j] for j in sorted(found, key=rank)]
+
+
+def read_label_column(grid: RawTable, column: int, rows: NDArray[np.intp]) -> tuple[Coded, list[str]]:
+    """Code those rows of the label column, in which only an empty cell is missing, and note what was done."""
+    cells, name = grid.cells(column)[rows], quote(grid.names[column])
+    if f"{grid.names[column]}{REPEAT_MARK}2" in grid.names:
+        raise ValueError(f"{grid.source} has more than one column {name}; rename all but the label")
+    labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
+    if not labels.levels:
+        raise ValueError(f"the label column {name} of {grid.source} is empty; name another with --target")
+    if 2 * len(labels.levels) > len(cells) and holds_numbers(cells, grid.decimal):
+        values = [parse_number(level, grid.decimal or ".") for level in labels.levels]
+        if any(value is not None and value % 1 > 0 for value in values):
+            raise ValueError(
+                f"the label column {name} of {grid.source} holds a continuous measurement "
+                f"({listing(labels.levels, 3)}), not classes; name another with --target"
+            )
+    notes = []
+    if merged := sorted({cell for cell in set(cells) if cell.strip()} - set(labels.levels)):
+        notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
+    if empty := int(np.count_nonzero(labels.codes < 0)):
+        first = grid.place(rows[labels.codes.argmin()])
+        notes.append(f"Left out {empty:,} of {len(cells):,} samples with an empty label (first: {first}).")
+    if words := [level for level in labels.levels if level in MISSING]:
+        notes.append(f"The label {listing(words)} counts as a class; empty those cells if it means unknown.")
+    return labels, notes
+
+
+def read_groups(column: RawTable, pattern: str | None) -> NDArray[np.object_]:
+    """Return the groups in a grid of one column, or the part of each that `pattern` captures."""
+    groups = [tidy(cell) for cell in column.texts[0]]
+    if "" in groups:
+        raise ValueError(
+            f"{column.locate(groups.index(''), 0)}: the group is empty; give every sample a group"
+        )
+    if pattern is not None:
+        try:
+            expression = re.compile(pattern)
+        except re.error as error:
+            raise ValueError(
+                f"--group-pattern {quote(pattern)} is not a regular expression: {error}"
+            ) from None
+        parts = [found[min(1, expression.groups)] if (found := expression.search(g)) else "" for g in groups]
+        if not all(parts):
+            row = [bool(part) for part in parts].index(False)
+            raise ValueError(
+                f"{column.locate(row, 0)}: --group-pattern {quote(pattern)} finds nothing in "
+                f"{quote(groups[row])}; widen the pattern"
+            )
+        groups = parts
+    if len(set(groups)) == len(groups):
+        raise ValueError(
+            f"no value repeats in the groups column {quote(column.names[0])} ({listing(groups, 3)}), so it "
+            "keeps no samples together; extract the shared part with --group-pattern, such as '(.+)[AB]$', "
+            "or leave --groups out"
+        )
+    return np.array(groups, dtype=object)
+
+
+def restating_columns(coded: Mapping[int, Coded], classes: NDArray[np.intp]) -> list[int]:
+    """Return the text columns that the class alone decides, unless they look like real markers."""
+    found = []
+    for j, column in coded.items():
+        present = column.codes >= 0
+        if 2 * np.count_nonzero(present) > len(classes):
+            codes, owners = column.codes[present], classes[present]
+            by_class = np.zeros(classes.max() + 1, dtype=np.intp)
+            by_class[owners] = codes
+            if np.array_equal(by_class[owners], codes) and codes.min() < codes.max():
+                found.append(j)
+    users = Counter(level for j in coded.keys() - found for level in coded[j].levels)
+    return [j for j in found if min(users[level] for level in coded[j].levels) < _BLOCK]
+
+
+def mirrored_columns(numbers: NDArray[np.float64], classes: NDArray[np.intp]) -> list[int]:
+    """Return the numeric columns that vary, but never within a class."""
+    _, first, inverse = np.unique(classes, return_index=True, return_inverse=True)
+    columns = np.flatnonzero((numbers[first] != numbers[first[0]]).any(axis=0))
+    for row, leader in enumerate(first[inverse]):
+        columns = columns[numbers[row, columns] == numbers[leader, columns]]
+        if not len(columns):
+            break
+    return [int(j) for j in columns]

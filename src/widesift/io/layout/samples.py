@@ -1,0 +1,200 @@
+"""Name the samples, choose those to use, and find their labels and groups."""
+
+import operator
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widesift._types import Index, Mask
+from widesift.io.layout.identifiers import find_identifiers, is_counter, sample_names
+from widesift.io.layout.label_columns import find_column, find_name, name_key, read_groups, read_label_column
+from widesift.io.layout.oriented_file import OrientedFile
+from widesift.io.layout.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
+from widesift.io.raw_table import RawTable, listing, quote
+from widesift.io.text.cells import parse_number
+from widesift.io.text.columns import Coded, to_numbers
+
+_CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A filter on samples, such as `type!=QC` or `age>=18`."""
+
+    column: str
+    sign: str
+    value: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        if not (found := _CONDITION.fullmatch(text)):
+            raise ValueError(f"--where {quote(text)} is not a condition; write it as 'type!=QC' or 'age>=18'")
+        return cls(*found.groups())
+
+    def holds(self, grids: Sequence[RawTable]) -> Mask:
+        grid, j = find_column(grids, self.column, "--where")
+        if self.sign in _ORDER:
+            if (limit := parse_number(self.value, ".")) is None:
+                raise ValueError(f"--where needs a number after {self.sign}, not {quote(self.value)}")
+            rows = list(range(len(grid.lines)))
+            advice = "compare text with = or != in --where"
+            numbers = to_numbers(grid, j, rows, advice) if j in grid.texts else grid.numbers[:, j]
+            return np.asarray(_ORDER[self.sign](numbers, limit))
+        cells = [name_key(cell) for cell in grid.cells(j)]
+        present = set(cells)
+        values = [self.value] if name_key(self.value) in present else self.value.split(",")
+        # A misspelt value would otherwise keep, in silence, the samples that it was meant to remove.
+        if unknown := [value for value in values if name_key(value) not in present]:
+            raise ValueError(
+                f"--where: no sample has {quote(unknown[0])} in the column {quote(grid.names[j])}; "
+                f"its values are {listing(sorted(set(grid.cells(j))), 10)}"
+            )
+        wanted = set(map(name_key, values))
+        return np.array([(cell in wanted) != (self.sign == "!=") for cell in cells])
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the user said about the columns that describe samples."""
+
+    target: str | None
+    groups: str | None
+    group_pattern: str | None
+    id_column: str | None
+    where: Sequence[Condition]
+    covariates: Sequence[str]
+
+    @property
+    def named(self) -> dict[str, str]:
+        """The columns that can never be features, by option."""
+        roles = {"--target": self.target, "--groups": self.groups, "--id-column": self.id_column}
+        return {option: name for option, name in roles.items() if name is not None}
+
+
+@dataclass(frozen=True)
+class SampleRows:
+    """The `rows` of a source that are used, and what is known of each.
+
+    `reserved` are the columns of its grid that have a role, and `identifiers` those that only name samples.
+    `grids` are the sheet, if there is one, in the source's order, and then the source's own grid.
+    """
+
+    rows: Index
+    names: list[str]
+    labels: Coded | None
+    groups: NDArray[np.object_] | None
+    annotations: pd.DataFrame
+    reserved: set[int]
+    identifiers: list[int]
+    n_unlabelled: int
+    notes: list[str]
+    grids: list[RawTable]
+    are_named: bool
+
+
+def choose_samples(
+    source: OrientedFile, sheet: Sheet | None, roles: Roles, exempt: Collection[int]
+) -> SampleRows:
+    """Join the sheet, apply the filters and read the labels. The columns in `exempt` are not identifiers."""
+    grid = source.grid
+    reserved, notes = _reserve(source, sheet, roles)
+    identifiers = [] if source.values is not None else find_identifiers(grid, {*reserved, *exempt})
+    if grid.samples is not None:
+        identifiers = [j for j in identifiers if j in grid.texts]
+    if roles.id_column is not None:
+        names = sample_names(*find_column([grid], roles.id_column, "--id-column"))
+    else:
+        names = grid.samples or sample_names(grid, next(iter(identifiers), None))
+
+    grids, used, n_unlabelled = [grid], np.ones(len(names), dtype=bool), 0
+    if sheet is not None:
+        names, places = _place_in_sheet(source, sheet, names, roles.id_column)
+        grids.insert(0, sheet.grid.pick(range(len(sheet.grid.names)), places))
+        if source.values is None and grid.samples is None:
+            identifiers += [
+                j for j in grid.texts.keys() - {*identifiers, *reserved} if _spells(grid, j, names)
+            ]
+        used = places >= 0
+        if n_unlabelled := int(np.count_nonzero(~used)):
+            notes.append(
+                f"Left out {n_unlabelled:,} of {len(names):,} samples that are not in {sheet.grid.source}: "
+                f"{listing(names[i] for i in np.flatnonzero(~used))}."
+            )
+    for condition in roles.where:
+        before, text = np.count_nonzero(used), condition.column + condition.sign + condition.value
+        used &= condition.holds(grids)
+        if not used.any():
+            raise ValueError(f"no sample of {grid.source} is left after --where {quote(text)}; loosen it")
+        notes.append(f"Kept {np.count_nonzero(used):,} of {before:,} samples where {quote(text)}.")
+
+    rows, labels, groups, label_name = np.flatnonzero(used), None, None, None
+    if roles.target is not None:
+        home, column = find_column(grids, roles.target, "--target")
+        labels, label_notes = read_label_column(home, column, rows)
+        labelled, label_name = labels.codes >= 0, home.names[column]
+        rows, labels = rows[labelled], Coded(labels.codes[labelled], labels.levels)
+        n_unlabelled += int(np.count_nonzero(~labelled))
+        notes += label_notes
+    if roles.groups is not None:
+        home, column = find_column(grids, roles.groups, "--groups")
+        groups = read_groups(home.pick([column], rows), roles.group_pattern)
+
+    for condition in roles.where:
+        home, column = find_column(grids, condition.column, "--where")
+        if home is grid and len(set(grid.cells(column)[rows])) == 1:
+            reserved.add(column)  # the filter has left it nothing to say
+
+    own = range(len(grid.names)) if source.values is not None else sorted({*reserved, *identifiers})
+    spelt = own if source.values is None else grid.texts
+    described = {grid.names[j]: (grid.cells(j) if j in spelt else grid.numbers[:, j])[rows] for j in own}
+    if sheet is not None:
+        described |= {name: grids[0].cells(j)[rows] for j, name in enumerate(grids[0].names)}
+    are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
+    names = list(names) if len(rows) == len(names) else [names[i] for i in rows.tolist()]
+    annotations = pd.DataFrame(
+        {name: cells for name, cells in described.items() if name != label_name},
+        index=pd.Index(np.fromiter(names, object, len(names)), name="sample"),
+        copy=False,
+    )
+    return SampleRows(
+        rows, names, labels, groups, annotations, reserved, identifiers, n_unlabelled, notes, grids, are_named
+    )
+
+
+def _reserve(source: OrientedFile, sheet: Sheet | None, roles: Roles) -> tuple[set[int], list[str]]:
+    """Return the columns of the source's grid that the options name, and notes."""
+    grid, reserved, notes = source.grid, set(), []
+    for option, name in [*roles.named.items(), *(("--covariate", name) for name in roles.covariates)]:
+        if (column := find_name(grid.names, name, option)) is None:
+            continue
+        if option != "--id-column" and sheet and find_name(sheet.grid.names, name, option) is not None:
+            if source.values is not None or (grid.samples is not None and column not in grid.texts):
+                continue  # annotation, or a gene's row where the sheet's column is its mutation status
+            notes.append(f"{option} uses the sheet's column {quote(name)}; the data's own is left out.")
+        reserved.add(column)
+    return reserved, notes
+
+
+def _spells(grid: RawTable, column: int, names: list[str]) -> bool:
+    return grid.texts[column][0].strip() == names[0] and sample_names(grid, column) == names
+
+
+def _place_in_sheet(
+    source: OrientedFile, sheet: Sheet, names: list[str], id_column: str | None
+) -> tuple[list[str], Index]:
+    """Return the identifiers that the sheet knows the samples by, and each sample's row in it."""
+    grid = source.grid
+    if sheet.keys is None or not source.has_sample_names:
+        return names, by_position(sheet, grid.source, len(names))
+    candidates = {"": names} if id_column or grid.samples is not None else {}
+    match = best_match(
+        sheet, {id_column: names} if id_column else candidates | namings(grid, sheet.grid.names)
+    )
+    if match is None:
+        raise no_match(sheet, grid.source, examples(candidates or namings(grid)))
+    return match.names, join(sheet, match, grid.source)

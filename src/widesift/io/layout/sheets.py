@@ -1,0 +1,153 @@
+"""Join a sample sheet to the data by identifier."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from widesift._types import Index
+from widesift.io.formats import read_cls
+from widesift.io.layout.identifiers import is_counter, is_identifier_name, sample_names
+from widesift.io.layout.oriented_file import PathLike, load_text_table
+from widesift.io.raw_table import RawTable, Texts, listing, quote, text_grid
+from widesift.io.text.columns import holds_numbers
+
+CLS_COLUMN = "class"
+
+# What programs do to an identifier: R's X before a digit, 10x's -1, lost zeros and changed punctuation.
+_DECORATION = re.compile(r"^x(?=\d)|(?<=[acgt]{8})[-.]1$|(?<!\d)0+(?=\d)|(?<!\d)[\W_]+|[\W_]+(?!\d)")
+_PUNCTUATION = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table about samples. `keys` are its columns that could identify them, None if it goes by position."""
+
+    grid: RawTable
+    keys: dict[str, list[str]] | None
+
+
+@dataclass(frozen=True)
+class Match:
+    """The sheet's identifiers and the data's that agree best. A higher `score` is a surer match."""
+
+    score: tuple[bool, int, bool, int]
+    key: list[str]
+    names: list[str]
+
+
+def read_sheet(path: PathLike, worksheet: str | None) -> Sheet:
+    """Read a sample sheet in any table format, or a CLS file."""
+    path = Path(path).expanduser()
+    if path.name.lower().removesuffix(".gz").endswith(".cls"):
+        labels = read_cls(path)
+        numbers = [str(i + 1) for i in range(len(labels))]
+        return Sheet(text_grid(path.name, {CLS_COLUMN: labels}, numbers), None)
+    grid = load_text_table(path, "--labels", worksheet)
+    keys = namings(grid)
+    if grid.has_row_names and is_counter(sample_names(grid, 0)):
+        del keys[grid.names[0]]  # R and pandas number the rows of whatever they save
+    return Sheet(grid, keys or namings(grid, grid.names))
+
+
+def namings(grid: RawTable, also: Collection[str] = ()) -> dict[str, list[str]]:
+    """Return the columns that could name the rows. Numbers can if they come first or are named in `also`."""
+
+    def could_name(j: int, cells: Texts) -> bool:
+        if is_identifier_name(grid.names[j]):
+            return True
+        is_distinct = 2 * len(set(cells)) > len(cells)
+        return is_distinct and (j == 0 or grid.names[j] in also or not holds_numbers(cells, grid.decimal))
+
+    return {grid.names[j]: sample_names(grid, j) for j, cells in grid.texts.items() if could_name(j, cells)}
+
+
+def _loose(name: str) -> str:
+    return _PUNCTUATION.sub("_", _DECORATION.sub("", name.casefold()))
+
+
+def best_match(sheet: Sheet, candidates: Mapping[str, list[str]]) -> Match | None:
+    """Pair a key with one of the data's namings. Near misses count, so that `join` can point them out."""
+    keys = sheet.keys or {}
+    if len(keys) == len(candidates) == 1:
+        # Names that all agree need no search for near misses, which is slow for a million.
+        ((column, key),), ((title, names),) = keys.items(), candidates.items()
+        exact = len(set(key).intersection(names) - {""})
+        if 0 < exact == min(len(key), len(names)) and not is_counter(key):
+            return Match((True, exact, title.casefold() == column.casefold(), exact), key, names)
+    loose_keys = {column: set(map(_loose, key)) - {""} for column, key in keys.items()}
+    # Two row counters agree whatever the samples are, so they say nothing where both sides have real names.
+    both_named = not all(map(is_counter, candidates.values())) and not all(map(is_counter, keys.values()))
+    matches = {}
+    for title, names in candidates.items():
+        loose = set(map(_loose, names)) - {""}
+        for column, key in keys.items():
+            count, counts_up = len(loose & loose_keys[column]), is_counter(key)
+            if count and not (both_named and counts_up and is_counter(names)):
+                same_title = title.casefold() == column.casefold()
+                is_sure = 2 * count > min(len(loose), len(loose_keys[column])) and (
+                    same_title or not counts_up
+                )
+                exact = len(set(key).intersection(names))
+                matches[title, column] = Match((is_sure, count, same_title, exact), key, names)
+    if not matches:
+        return None
+    (title, column), best = max(matches.items(), key=lambda item: item[1].score)
+    for (other_title, other), match in matches.items():
+        if best.score[0] and other_title == title and match.score == best.score and match.key != best.key:
+            raise ValueError(
+                f"the columns {quote(column)} and {quote(other)} of {sheet.grid.source} both name the "
+                "samples, in different orders; delete or recode the one that does not identify its row"
+            )
+    return best
+
+
+def examples(candidates: Mapping[str, list[str]] | None) -> str:
+    """Show a few identifiers in a message, from a column that does not just count rows if there is one."""
+    return listing(min(candidates.values(), key=is_counter), 3) if candidates else "no identifiers"
+
+
+def no_match(sheet: Sheet, source: str, names: str) -> ValueError:
+    """Return the error for a sheet that shares no identifier with the data, which has `names`."""
+    return ValueError(
+        f"no sample of {source} is in {sheet.grid.source} (the data has {names}; the sheet has "
+        f"{examples(sheet.keys)}); use the same identifiers in both, or name the data's with --id-column"
+    )
+
+
+def by_position(sheet: Sheet, source: str, n: int) -> Index:
+    """Pair samples and rows in order, for a format that has no identifiers."""
+    if len(sheet.grid.lines) != n:
+        raise ValueError(
+            f"{sheet.grid.source} lists {len(sheet.grid.lines):,} samples and {source} has {n:,}; with no "
+            "identifiers they are paired by position, so give one label for each sample"
+        )
+    return np.arange(n)
+
+
+def join(sheet: Sheet, match: Match, source: str) -> Index:
+    """Return the sheet's row for each sample, or -1 for one that the sheet does not list."""
+    grid, wanted = sheet.grid, set(match.names) - {""}
+    row_of: dict[str, int] = {}
+    columns = [cells for j, cells in grid.texts.items() if j or not grid.has_row_names]
+    for i, name in enumerate(match.key):
+        first = row_of.setdefault(name, i) if name in wanted else i
+        if first != i and any(cells[first] != cells[i] for cells in columns):
+            raise ValueError(
+                f"{grid.source} lists the sample {quote(name)} twice, on lines {grid.lines[first]} and "
+                f"{grid.lines[i]}, with different values; keep one of the rows"
+            )
+    absent = [name for name in match.names if name not in row_of]
+    spare = {_loose(name): name for name in match.key if name and name not in wanted} if absent else {}
+    for name in absent:
+        problem = f"{len(absent):,} of {len(match.names):,} samples in {source} are not in {grid.source}"
+        if name in grid.names:
+            raise ValueError(f"{problem}, whose first row is the sample {quote(name)}; add a header above it")
+        if name and (near := spare.get(_loose(name))):
+            raise ValueError(
+                f"{problem} (first: {quote(name)}; the sheet has {quote(near)}); "
+                "spell them the same way in both"
+            )
+    return np.array([row_of.get(name, -1) for name in match.names], dtype=np.intp)

@@ -1,0 +1,98 @@
+"""Find features by name or by gene symbol, and the symbols to show beside them."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
+from pathlib import Path
+
+from widesift.io.layout.identifiers import sample_names
+from widesift.io.layout.label_columns import find_name
+from widesift.io.layout.oriented_file import OrientedFile, PathLike, load_text_table
+from widesift.io.raw_table import listing, quote, stem
+from widesift.io.text.cells import MISSING, tidy
+from widesift.io.text.lines import read_lines
+
+# Column names, the likeliest to hold a short readable name first.
+_SYMBOL_COLUMNS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (r".*symbols?", r".*(?:gene|feature)[ _.-]?names?|genes?", r"name|label", r"description")
+]
+
+
+def _symbol_column(columns: Iterable[str]) -> str | None:
+    columns = list(columns)
+    return next((name for pattern in _SYMBOL_COLUMNS for name in columns if pattern.fullmatch(name)), None)
+
+
+def find_symbols(
+    source: OrientedFile, path: PathLike | None, worksheet: str | None
+) -> tuple[list[str] | None, list[str]]:
+    """Return each feature's symbol from the table at `path`, or else from the file itself, and notes."""
+    names = source.feature_names
+    if path is None:
+        column = _symbol_column(source.features)
+        symbols = [] if column is None else [_known(cell) for cell in source.features[column]]
+        is_news = any(symbol not in ("", stem(name)) for symbol, name in zip(symbols, names, strict=False))
+        return symbols if is_news else None, []
+    table, stems = load_text_table(path, "--annotation", worksheet), list(map(stem, names))
+    columns = {name: sample_names(table, j) for j, name in enumerate(table.names)}
+    wanted = set(stems)
+    keys = columns.pop(max(columns, key=lambda name: len(wanted.intersection(columns[name]))))
+    if wanted.isdisjoint(keys):
+        raise ValueError(
+            f"{table.source} describes no feature of {source.grid.source} (the data has "
+            f"{listing(names[-3:])}; the table has {listing(keys, 3)}); add a column of the data's names"
+        )
+    if not columns:
+        raise ValueError(f"{table.source} has only one column; add a column of symbols")
+    shown = _symbol_column(columns) or next(iter(columns))
+    symbol_of = {
+        key: symbol
+        for key, cell in zip(keys[::-1], columns[shown][::-1], strict=True)
+        if (symbol := _known(cell))
+    }
+    symbols = [symbol_of.get(name, "") for name in stems]
+    return symbols, [
+        f"The column {quote(shown)} of {table.source} names {sum(map(bool, symbols)):,} features."
+    ]
+
+
+def _known(cell: str) -> str:
+    return "" if cell in MISSING or cell in ("na", "---") else tidy(cell)
+
+
+def features_matching(
+    names: Sequence[str], symbols: Sequence[str] | None, given: str, option: str
+) -> list[int]:
+    """Return the features that an option means: by name, or else by symbol or a pattern such as `MT-*`."""
+    if (exact := find_name(names, given, option)) is not None:
+        return [exact]
+    fits = re.compile(translate(given), re.IGNORECASE).match
+    found = [j for j, name in enumerate(names) if fits(name) or (symbols and symbols[j] and fits(symbols[j]))]
+    if not found:
+        raise ValueError(f"the data has no column {quote(given)} for {option}; it has {listing(names, 10)}")
+    return found
+
+
+def listed_features(
+    names: Sequence[str], symbols: Sequence[str] | None, only: PathLike | Iterable[str]
+) -> tuple[set[int], str]:
+    """Return the features in a list of names or symbols, or in a file with one on each line, and a note."""
+    if isinstance(only, str | os.PathLike):
+        lines = [line.strip() for line in read_lines(Path(only).expanduser())]
+        # A name may hold a comma, so the whole line counts before its first cell does.
+        known = {*names, *(symbols or ())}
+        only = [line if line in known else re.split("[\t,;]", line)[0].strip('"') for line in lines]
+    wanted = dict.fromkeys(filter(None, map(tidy, only)))
+    aliases = [{name, stem(name), symbols[j] if symbols else name} for j, name in enumerate(names)]
+    found = {j for j, own in enumerate(aliases) if any(alias in wanted for alias in own)}
+    if not found:
+        raise ValueError(
+            f"the data has none of the features in --only (the list has {listing(wanted, 3) or 'no names'}; "
+            f"the data has {listing(names[-3:])}); list them under the data's names"
+        )
+    met = set().union(*(aliases[j] for j in found))
+    absent = [name for name in wanted if name not in met]
+    note = f"Kept only the {len(found):,} listed features"
+    return found, note + (f"; the data lacks {listing(absent)}." if absent else ".")

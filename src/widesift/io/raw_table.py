@@ -1,0 +1,132 @@
+"""The table that a format's reader hands over, before any column has a role."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Texts = NDArray[np.object_]
+
+REPEAT_MARK = "#"
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Named columns of numbers or of text.
+
+    Attributes
+    ----------
+    source : the file's name, for messages.
+    names : one unique name a column.
+    numbers : (rows, columns), NaN where a cell is missing and throughout the columns of `texts`.
+    texts : column index to its cells as typed, "" where empty. Such a column may still spell numbers.
+    lines : the line of the file on which each row starts.
+    decimal : the decimal mark of numbers in `texts`, or None if the file does not show it.
+    has_row_names : whether the format marks the first column as the names of the rows.
+    notes : what the reader passed over.
+    samples : the name of each row, if the rows are not lines of the file.
+    word_rows : row index to its cells, for a few rows of words (such as labels) across columns of numbers.
+        `numbers` is NaN there. `orient` resolves them, so only it sees any.
+    """
+
+    source: str
+    names: list[str]
+    numbers: NDArray[np.float64]
+    texts: dict[int, Texts]
+    lines: list[int]
+    decimal: str | None
+    has_row_names: bool
+    notes: tuple[str, ...]
+    samples: list[str] | None = None
+    word_rows: Mapping[int, Texts] = field(default_factory=dict)
+
+    def place(self, row: int) -> str:
+        """Say where a row is."""
+        return f"line {self.lines[row]}" if self.samples is None else f"sample {quote(self.samples[row])}"
+
+    def cells(self, column: int) -> Texts:
+        """Return any column as text."""
+        return self.texts[column] if column in self.texts else number_texts(self.numbers[:, column])
+
+    def pick(self, columns: Sequence[int], rows: NDArray[np.intp]) -> "RawTable":
+        """Return a part of the grid, as text. Row -1 is blank."""
+        return replace(
+            self,
+            names=[self.names[j] for j in columns],
+            numbers=np.broadcast_to(np.nan, (len(rows), len(columns))),
+            texts={to: np.where(rows < 0, "", self.cells(j)[rows]) for to, j in enumerate(columns)},
+            lines=[self.lines[i] for i in rows],
+            samples=None if self.samples is None else [self.samples[i] for i in rows],
+        )
+
+    def locate(self, row: int, column: int) -> str:
+        """Say where a cell is, as an error message starts."""
+        return f"{self.source}, {self.place(row)}, column {quote(self.names[column])}"
+
+
+def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> RawTable:
+    """Make a grid of annotation that is not laid out in lines. Its columns are text, or arrays of floats."""
+    floats = {
+        j: c for j, c in enumerate(columns.values()) if isinstance(c, np.ndarray) and c.dtype.kind == "f"
+    }
+    texts = {
+        j: np.asarray(cells, dtype=object) for j, cells in enumerate(columns.values()) if j not in floats
+    }
+    numbers = np.broadcast_to(np.nan, (len(samples), len(columns)))
+    if floats:
+        numbers = np.column_stack([floats.get(j, numbers[:, j]) for j in range(len(columns))])
+    return RawTable(source, list(columns), numbers, texts, [0] * len(samples), ".", False, (), samples)
+
+
+def name_columns(header: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Return a unique name for each column, and a note if some were repeats."""
+    names = unique_names([name or f"column {j + 1}" for j, name in enumerate(header)])
+    renamed = [new for old, new in zip(header, names, strict=True) if old and old != new]
+    note = f"Repeated column names are numbered with {REPEAT_MARK}: {listing(renamed)}."
+    return names, (note,) if renamed else ()
+
+
+def number_texts(numbers: NDArray[Any]) -> Texts:
+    """Spell numbers as people do: 2 for 2.0, and nothing for a missing value."""
+    texts = [repr(value).removesuffix(".0") if value == value else "" for value in numbers.tolist()]
+    return np.array(texts, dtype=object)
+
+
+def stem(name: str) -> str:
+    """Undo `unique_names`."""
+    before, mark, number = name.rpartition(REPEAT_MARK)
+    return before if mark and number.isdigit() else name
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Number the repeats of a name in order: `a`, `a#2`, `a#3`."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return list(names)
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        if seen[name] == 1:
+            result.append(name)
+            continue
+        while f"{name}{REPEAT_MARK}{seen[name]}" in taken:
+            seen[name] += 1
+        result.append(f"{name}{REPEAT_MARK}{seen[name]}")
+    return result
+
+
+def quote(text: object) -> str:
+    """Show a user's text in a message: on one line, and short."""
+    text = str(text)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Show the first few of a user's names in a message."""
+    items = list(items)
+    shown = ", ".join(map(quote, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"

@@ -1,0 +1,124 @@
+"""Turn a grid's columns into numeric and categorical features."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from widesift.io.raw_table import RawTable, Texts, quote
+from widesift.io.text.cells import MISSING, is_ambiguous, level_key, parse_number, tidy
+
+# Numbers dressed up as $3, 12%, 1.5 mg, (3.5) or 3.5-. They are mistakes to report, not categories.
+_AMOUNT = re.compile(
+    r"[-+]?(?:[$€£] ?-?[\d.,]+|[\d.,]+ ?[%$€£]|\d+[.,]\d+ ?[^\W\d]{1,4}(?:/\w+)?)|\([\d.,]+\)|\d[\d.,]+-"
+)
+
+# Text columns of one table tend to share their few values.
+_parse_number = lru_cache(maxsize=4096)(parse_number)
+_level_key = lru_cache(maxsize=4096)(level_key)
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A text column as indices into its sorted levels, -1 where missing."""
+
+    codes: NDArray[np.intp]
+    levels: tuple[str, ...]
+
+
+def code_cells(cells: Texts, key: Callable[[str], str | None], known: Sequence[str] | None = None) -> Coded:
+    """Code cells so that those with one key share a level, under its commonest spelling.
+
+    A key of None is missing. With `known`, those are the levels, and any other cell is missing.
+    """
+    codes, distinct = pd.factorize(cells)
+    spellings = [tidy(text) for text in distinct]
+    keys = [key(text) for text in spellings]
+    if known is None:
+        counts: Counter[str] = Counter()
+        for text, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
+            counts[text] += count
+        rising = sorted(counts, key=lambda text: (-counts[text], text), reverse=True)
+        known = sorted({k: text for text in rising if (k := key(text)) is not None}.values())
+    exact = {level: i for i, level in enumerate(known)}
+    loose = {k: i for level, i in exact.items() if (k := key(tidy(level))) is not None}
+    index = [
+        exact.get(t, -1 if k is None else loose.get(k, -1)) for t, k in zip(spellings, keys, strict=True)
+    ]
+    return Coded(np.array(index, dtype=np.intp)[codes], tuple(known))
+
+
+def to_categories(cells: Texts, known: Sequence[str] | None = None) -> Coded:
+    """Code the cells of a categorical feature."""
+    return code_cells(cells, lambda text: None if text in MISSING else _level_key(text), known)
+
+
+def holds_numbers(cells: Texts, decimal: str | None) -> bool:
+    """Whether a text column was meant to be numeric, stray words or not."""
+    counts = Counter(cells)
+    numbers: list[int] = []
+    words: list[int] = []
+    for text, count in counts.items():
+        value = _parse_number(text, decimal)
+        if value is None:
+            meant = text[-1].isdigit() and is_ambiguous(text)
+            (numbers if meant or _AMOUNT.fullmatch(text.strip()) else words).append(count)
+        elif not math.isnan(value):
+            numbers.append(count)
+    # The second test catches a measurement that is mostly "<LOD".
+    return sum(numbers) >= sum(words) or len(numbers) > len(words)
+
+
+def to_numbers(grid: RawTable, column: int, rows: Sequence[int], advice: str) -> NDArray[np.float64]:
+    """Parse those rows of a text column, or name its first cell that is not a number."""
+    values = [_parse_number(text, grid.decimal) for text in grid.texts[column][rows]]
+    if None in values:
+        row = rows[values.index(None)]
+        text = grid.texts[column][row]
+        if grid.decimal is None and is_ambiguous(text):
+            problem = "may have a decimal mark or a thousands mark; give the decimal mark with --decimal"
+        elif parse_number(text, None) is not None:
+            problem = f"does not use the file's decimal mark {grid.decimal!r}; write all numbers one way"
+        else:
+            problem = f"is not a number; {advice}"
+        raise ValueError(f"{grid.locate(row, column)}: {quote(text.strip())} {problem}")
+    return np.array(values, dtype=np.float64)
+
+
+def refuse_infinity(
+    grid: RawTable, numbers: NDArray[np.float64], rows: Sequence[int], columns: Sequence[int]
+) -> None:
+    """Name the first infinite cell of `numbers`, which holds those rows and columns of the grid."""
+    infinite = np.isinf(numbers)
+    if infinite.any():
+        i, j = np.argwhere(infinite)[0]
+        raise ValueError(
+            f"{grid.locate(rows[i], columns[j])}: the value is infinite; "
+            "correct it, or empty the cell to mark it as missing"
+        )
+
+
+def build_frame(
+    numbers: NDArray[np.float64], coded: Mapping[int, Coded], names: Sequence[str], samples: Sequence[str]
+) -> pd.DataFrame:
+    """Make a frame of `numbers`, with the columns in `coded` replaced by categories."""
+    if coded:
+        numeric = [j for j in range(len(names)) if j not in coded]
+        dtypes = {levels: pd.CategoricalDtype(levels) for levels in {c.levels for c in coded.values()}}
+        categories = {j: pd.Categorical.from_codes(c.codes, dtype=dtypes[c.levels]) for j, c in coded.items()}
+        parts = [
+            pd.DataFrame(numbers[:, numeric], columns=pd.Index(numeric, dtype=int)),
+            pd.DataFrame(categories),
+        ]
+        frame = pd.concat(parts, axis=1).sort_index(axis=1)
+    else:
+        frame = pd.DataFrame(numbers, copy=False)
+    frame.columns = pd.Index(names)
+    frame.index = pd.Index(samples, name="sample")
+    return frame

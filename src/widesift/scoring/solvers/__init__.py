@@ -1,0 +1,1 @@
+"""The ways to minimise the objective on a few columns, and the choice among them."""

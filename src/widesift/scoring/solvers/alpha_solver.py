@@ -1,0 +1,180 @@
+"""Follow the path on a pool of candidate columns, one alpha at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widesift._runtime.compiling import kernel
+from widesift._runtime.threads import FLOP
+from widesift._types import Floats, Index
+from widesift.scoring.objective import duality_gap, inner, penalty, row_norms
+from widesift.scoring.solvers.descent import Descent
+from widesift.scoring.solvers.lasso import lasso
+from widesift.scoring.solvers.newton import newton
+from widesift.scoring.solvers.pools import Pool
+
+# A column joins the working set when its gradient is predicted to come this close to the threshold.
+NEAR = 0.992
+# At most this many columns, or as many as it has, join the working set at once.
+FIRST_ENTRANTS = 30
+# Nanoseconds that descent takes beside its sweeps: for each sweep, and for each solve.
+SWEEP_OVERHEAD, DESCENT_OVERHEAD = 1_000, 50_000
+# Newton's matrices are square in the working set: 6,000 columns need about 1 GB.
+LARGEST_NEWTON, MAX_SWEEPS = 6_000, 20_000
+MAX_STALLS = 3
+
+
+class Point(NamedTuple):
+    """B on the pool at nα = `shift`, with what its certificate needs."""
+
+    shift: float
+    B: Floats
+    gradient: Floats  # XᵀR
+    rss: float
+    gap: float = 0.0
+
+
+class AlphaSolver:
+    """Solves one alpha after another, by factorising or by descent, whichever has been cheaper."""
+
+    def __init__(self, total: float, n_rows: int, ridge: float, limit: float) -> None:
+        self.total, self.n_rows, self.ridge, self.limit = total, n_rows, ridge, limit
+        self.descent, self.expected_sweeps = Descent(ridge), 10.0
+
+    def step(self, pool: Pool, weights: Floats, before: Point, last: Point, shift: float) -> Point:
+        """The solution at nα = `shift`, from the two before it."""
+        ahead = reach(before.shift, last.shift, shift)
+        B, gradient, urgency = _extrapolate(
+            before.B, last.B, before.gradient, last.gradient, ahead, weights, shift
+        )
+        rss, stalls, best, previous = last.rss, 0, np.inf, last.B
+        while True:
+            working = _most_urgent(urgency)
+            if len(working):
+                self._solve(pool, working, B, gradient, rss, weights, shift, previous, careful=stalls > 0)
+            gradient, rss = pool.evaluate(B)
+            gap, outsiders = _review(B, gradient, rss, weights, self.ridge, shift, working, urgency)
+            stalls += outsiders == 0 and not gap < best / 2
+            if gap <= self.limit or stalls == MAX_STALLS:
+                return Point(shift, B, gradient, rss, gap)
+            best, previous = np.inf if outsiders else min(best, gap), B
+
+    def _solve(
+        self,
+        pool: Pool,
+        working: Index,
+        whole: Floats,
+        gradient: Floats,
+        rss: float,
+        weights: Floats,
+        shift: float,
+        previous: Floats,
+        careful: bool,
+    ) -> None:
+        """Solve on the `working` rows of `whole`, in place. After a stall, take the most precise way."""
+        B, weights = whole.take(working, axis=0), weights.take(working)
+        (m, q), n = B.shape, self.n_rows
+        limit = self.limit * (0.1 if careful else 0.9)
+        sweep_cost, gram_cost = pool.costs(m, q)
+        by_samples = n <= m and not careful and (q > 1 or 3 * n < m)
+        if by_samples:
+            cost = FLOP * (3.5 * n * n * m + n**3 + m * m * (n / 2 + 60) + m**3 / 3)
+        else:
+            cost = gram_cost + FLOP * (m**3 / 3 + 150 * m * m if q == 1 else 3.5 * m**3 + 250 * m * m)
+        budget = (
+            MAX_SWEEPS if m > LARGEST_NEWTON else (cost - DESCENT_OVERHEAD) / (sweep_cost + SWEEP_OVERHEAD)
+        )
+        if budget >= self.expected_sweeps and (m > LARGEST_NEWTON or not careful):
+            start, most = gradient.take(working, axis=0), min(int(2 * budget), MAX_SWEEPS)
+            sweeps = self.descent.solve(pool.sweeper(working), B, start, rss, weights, shift, limit, most)
+            self.expected_sweeps = min((self.expected_sweeps + (sweeps or 4 * budget)) / 2, MAX_SWEEPS)
+            if sweeps or m > LARGEST_NEWTON:
+                whole[working] = B
+                return
+        else:
+            _drop_reversed(B, previous, working)
+        samples = pool.samples(working) if by_samples else None
+        if samples or q > 1:
+            newton(
+                *(samples or pool.gram(working)),
+                self.total,
+                bool(samples),
+                B,
+                weights,
+                self.ridge,
+                shift,
+                limit,
+            )
+        else:
+            lasso(*pool.gram(working), self.total, B, weights, self.ridge, shift, limit)
+        whole[working] = B
+
+
+def reach(before: float, last: float, shift: float) -> float:
+    """How many times the last step in nα to go on along its line, to arrive at `shift`."""
+    return min((shift - last) / (last - before), 4.0) if last < before else 0.0
+
+
+def _most_urgent(urgency: Floats) -> Index:
+    """The active columns, whose urgency is infinite, and the most urgent of the others."""
+    working = (urgency > NEAR).nonzero()[0]
+    if len(working) > FIRST_ENTRANTS:
+        urgency = urgency.take(working)
+        active = int(np.count_nonzero(urgency == np.inf))
+        room = active + max(active, FIRST_ENTRANTS)
+        if len(working) > room:
+            return np.sort(working[np.argsort(-urgency, kind="stable")[:room]])
+    return working
+
+
+@kernel
+def _extrapolate(
+    B0: Floats, B1: Floats, gradient0: Floats, gradient1: Floats, reach: float, weights: Floats, shift: float
+) -> tuple[Floats, Floats, Floats]:
+    """A guess at B that is linear in α, its exact gradient, and how near each column is to entering."""
+    m, q = B1.shape
+    B, gradient, urgency = np.empty((m, q)), np.empty((m, q)), np.empty(m)
+    for j in range(m):
+        size = pull = 0.0
+        for k in range(q):
+            B[j, k] = B1[j, k] + reach * (B1[j, k] - B0[j, k])
+            gradient[j, k] = gradient1[j, k] + reach * (gradient1[j, k] - gradient0[j, k])
+            size += abs(B[j, k])
+            pull += gradient[j, k] * gradient[j, k]
+        urgency[j] = np.inf if size > 0 else np.sqrt(pull) / (shift * weights[j])
+    return B, gradient, urgency
+
+
+@kernel
+def _drop_reversed(B: Floats, previous: Floats, working: Index) -> None:
+    """A row that the guess takes through zero is on its way out."""
+    for a in range(len(B)):
+        agreement = 0.0
+        for k in range(B.shape[1]):
+            agreement += B[a, k] * previous[working[a], k]
+        for k in range(B.shape[1]):
+            B[a, k] *= agreement > 0
+
+
+@kernel
+def _review(
+    B: Floats,
+    gradient: Floats,
+    rss: float,
+    weights: Floats,
+    ridge: float,
+    shift: float,
+    working: Index,
+    urgency: Floats,
+) -> tuple[float, int]:
+    """The gap on the pool, and how many columns outside the working set want in. Updates `urgency`."""
+    pull = row_norms(gradient)
+    gap = duality_gap(penalty(B, weights, ridge), inner(B, gradient), rss, pull, weights, ridge, shift)
+    outsiders = 0
+    for j in range(len(B)):
+        urgency[j] = pull[j] / (shift * weights[j])
+    for a in range(len(working)):
+        urgency[working[a]] = np.inf
+    for j in range(len(B)):
+        outsiders += 1 < urgency[j] < np.inf
+    return gap, outsiders

@@ -1,0 +1,218 @@
+"""The problem on a pool of columns, held in whichever form makes it cheapest.
+
+A pool evaluates B in float64, and hands the solvers what they need of the columns that are at work.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from widesift._runtime.blas import multiply_rows, subtract_product
+from widesift._runtime.compiling import kernel
+from widesift._runtime.threads import CELL, FLOP, parallel_map, shares
+from widesift._runtime.vectors import aligned
+from widesift._types import Floats, Index
+from widesift.matrix.sparse import Sparse
+from widesift.matrix.sparse_kernels import add_product
+from widesift.scoring.array_ops import product, side_by_side, stacked, submatrix
+from widesift.scoring.objective import inner
+from widesift.scoring.solvers.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
+
+# More of the cost model, in nanoseconds on one core.
+COLUMN = 22.0  # relaxing one row of B
+STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
+
+
+class Sweeper(ABC):
+    """Some columns in float32. Its *state* is linear in the change of B, and gives that of the gradient."""
+
+    columns: Panels | SparseColumns
+
+    @abstractmethod
+    def state_shape(self, q: int) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def gradient(self, state: Floats, q: int) -> Floats: ...
+
+
+class Pool(ABC):
+    @abstractmethod
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        """XᵀR, (columns, q), and ‖R‖²."""
+
+    @abstractmethod
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        """XᵀR for a stack of B and some of the columns, (stack, columns, q)."""
+
+    @abstractmethod
+    def sweeper(self, working: Index) -> Sweeper: ...
+
+    @abstractmethod
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        """XᵀX and XᵀY."""
+
+    def samples(self, working: Index) -> tuple[Floats, Floats] | None:
+        """Xᵀ and Yᵀ, if this form can give them."""
+        return None
+
+    @abstractmethod
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        """The times of a sweep over m columns, and of their Gram matrix."""
+
+
+class PanelSweeper(Sweeper):
+    def __init__(self, X: Floats, is_gram: bool) -> None:
+        self.X, self.is_gram, self.columns = X, is_gram, Panels(X, panel_curvatures(X, is_gram), is_gram)
+
+    def state_shape(self, q: int) -> tuple[int, int]:
+        return q, self.X.shape[1]
+
+    def gradient(self, state: Floats, q: int) -> Floats:
+        return state.T if self.is_gram else product(self.X, state.T)
+
+
+class DensePool(Pool):
+    def __init__(self, X: Floats, Y: Floats) -> None:
+        self.X, self.Y, self.parts = X, Y, shares(len(X), CELL * X.size / 2, 2 * PANEL)
+
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        X, parts, gradient = self.X, self.parts, np.empty_like(B)
+        if len(parts) == 1:
+            return gradient, _correlate(X, _residual(X, B, self.Y), gradient)
+        R = sum(parallel_map(lambda span: _residual(X[span], B[span], np.zeros_like(self.Y)), parts), self.Y)
+        return gradient, parallel_map(lambda span: _correlate(X[span], R, gradient[span]), parts)[0]
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        R = np.concatenate(parallel_map(lambda B: _residual(self.X, B, self.Y), coefs))
+        return stacked(product(self.X.take(columns, axis=0), R.T), len(coefs))
+
+    @cached_property
+    def _single(self) -> Floats:
+        """X in float32, with zeros that fill each row's last cache line."""
+        single = np.zeros((len(self.X), padded(self.X.shape[1])), np.float32)
+        single[:, : self.X.shape[1]] = self.X
+        return single
+
+    def sweeper(self, working: Index) -> Sweeper:
+        X = aligned((len(working), self._single.shape[1]), np.float32)
+        return PanelSweeper(self._single.take(working, axis=0, out=X, mode="clip"), is_gram=False)
+
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        X = self.X.take(working, axis=0)
+        return X @ X.T, X @ self.Y.T
+
+    def samples(self, working: Index) -> tuple[Floats, Floats]:
+        return self.X.take(working, axis=0), self.Y
+
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        n = self.X.shape[1]
+        return m * (COLUMN + FLOP * n * max(q, 3)), FLOP * m * m * n / 2
+
+
+@kernel
+def _residual(X: Floats, B: Floats, Y: Floats) -> Floats:
+    """In short panels, which BLAS multiplies without first packing them, and can skip if B is zero there."""
+    R = Y.copy()
+    for first in range(0, len(X), 2 * PANEL):
+        rows = B[first : first + 2 * PANEL]
+        if inner(rows, rows) > 0:
+            subtract_product(rows, X[first:], R)
+    return R
+
+
+@kernel
+def _correlate(X: Floats, R: Floats, gradient: Floats) -> float:
+    """Fill in XᵀR, and return ‖R‖²."""
+    for first in range(0, len(X), 2 * PANEL):
+        multiply_rows(X[first : first + 2 * PANEL], R, gradient[first:])
+    return inner(R, R)
+
+
+class GramPool(Pool):
+    """For tall data: n drops out."""
+
+    def __init__(self, G: Floats, C: Floats, total: float) -> None:
+        self.G, self.C, self.total = G, C, total
+
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        gradient = self.C - product(self.G, B)
+        return gradient, max(self.total - float(np.vdot(B, self.C + gradient)), 0.0)
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        return self.C[columns] - stacked(product(self.G[columns], side_by_side(coefs)), len(coefs))
+
+    def extended(self, rows: Floats, C: Floats) -> "GramPool":
+        """With more columns, whose `rows` of the Gram matrix cover both the old ones and themselves."""
+        old, size = len(self.G), rows.shape[1]
+        G = np.empty((size, size))
+        G[old:] = rows
+        parallel_map(
+            lambda span: np.concatenate([self.G[span], rows[:, span].T], axis=1, out=G[span]),
+            shares(old, CELL * G.size),
+        )
+        return GramPool(G, np.concatenate([self.C, C]), self.total)
+
+    def sweeper(self, working: Index) -> Sweeper:
+        return PanelSweeper(submatrix(self.G, working, np.float32), is_gram=True)
+
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        return submatrix(self.G, working, np.float64), self.C[working]
+
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        return m * (COLUMN + FLOP * m * max(q, 3) / 2), m * m / 2
+
+
+class SparsePool(Pool):
+    """X = S - basisᵀ loadingsᵀ, where S is sparse and the orthonormal `basis` is what is projected out."""
+
+    def __init__(self, S: Sparse, basis: Floats, Y: Floats) -> None:
+        self.S, self.basis, self.Y = S, basis, Y
+        self.loadings = S.transposed_times(basis.T)
+        self.curvatures = np.add.reduceat(S.data**2, S.starts[:-1]) - (self.loadings**2).sum(axis=1)
+        self.single = Sparse(S.data.astype(np.float32), S.indices, S.starts, S.shape[0])
+
+    def evaluate(self, B: Floats) -> tuple[Floats, float]:
+        R = self._residual(B)
+        return self.S.transposed_times(R), float(np.vdot(R, R))
+
+    def gradients(self, coefs: Floats, columns: Index) -> Floats:
+        S = self.S.take(columns)
+        return np.array(parallel_map(lambda B: S.transposed_times(self._residual(B)), coefs))
+
+    def _residual(self, B: Floats) -> Floats:
+        R: Floats = np.dot(self.basis.T, self.loadings.T @ B)
+        R += self.Y.T
+        add_product(*self.S.arrays, -B, R)
+        return R
+
+    def sweeper(self, working: Index) -> Sweeper:
+        loadings = self.loadings[working].astype(np.float32)
+        return SparseSweeper(self.single.take(working), loadings, self.curvatures[working] / RELAXATION)
+
+    def gram(self, working: Index) -> tuple[Floats, Floats]:
+        S, loadings = self.S.take(working), self.loadings[working]
+        return S.gram_less(len(working), loadings, loadings), S.transposed_times(self.Y.T)
+
+    def samples(self, working: Index) -> tuple[Floats, Floats]:
+        return np.ascontiguousarray(
+            self.S.take(working).values().T - self.loadings[working] @ self.basis
+        ), self.Y
+
+    def costs(self, m: int, q: int) -> tuple[float, float]:
+        stored = self.S.stored * m / self.S.shape[1]
+        return m * COLUMN + STORED_VALUE * stored * padded(
+            q
+        ) / 16, 1e5 + 5 * stored + stored**2 / self.S.shape[0] + 3 * m * m
+
+
+class SparseSweeper(Sweeper):
+    def __init__(self, S: Sparse, loadings: Floats, curvatures: Floats) -> None:
+        self.S, self.loadings, self.columns = S, loadings, SparseColumns(*S.arrays, loadings, curvatures)
+
+    def state_shape(self, q: int) -> tuple[int, int]:
+        return self.S.shape[0] + self.loadings.shape[1], padded(q)
+
+    def gradient(self, state: Floats, q: int) -> Floats:
+        gradient = self.loadings @ state[self.S.shape[0] :] + self.S.transposed_times(state)
+        return np.asarray(gradient[:, :q])

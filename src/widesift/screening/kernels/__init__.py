@@ -1,0 +1,1 @@
+"""Quicker ways than the plain count, each for one kind of data. `counts.KERNELS` lists them."""

@@ -1,0 +1,167 @@
+"""Held-out losses of candidate models, along paths that stop once the losses have turned."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from widesift._runtime.threads import parallel_map
+from widesift._types import Floats, Index
+from widesift.matrix import Rows
+from widesift.matrix.base import ALL
+from widesift.recipe.fold_paths import Penalty
+from widesift.recipe.training import Training
+from widesift.scoring.array_ops import side_by_side, stacked
+from widesift.scoring.problem import Solutions
+from widesift.scoring.rule import fit_rules, intercepts
+from widesift.selection.calibration import calibrate
+
+# Alphas that are solved between two looks at the losses.
+STRIDE = 3
+# A path ends this many alphas past its best, or twice as many while its models are still small.
+PATIENCE, SMALL_MODEL = 2, 50
+# A fall in the criterion of less than this is not progress.
+PROGRESS = 0.002
+# From this many samples the losses are smooth, and an alpha past the best can cost more than all before it.
+# Models that are no longer small then go one alpha at a time, and a rise of this much ends the path.
+MANY_SAMPLES, CLEAR_RISE = 1_000, 0.005
+
+
+@dataclass(frozen=True)
+class Validation:
+    """The held-out samples of all the folds, one fold after another."""
+
+    folds: Sequence[Rows]
+    truth: Index
+    weights: Floats
+    n_classes: int
+    priors: Floats | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One setting, and its mean losses."""
+
+    normalize: str
+    ridge: float
+    alpha: float  # on all the rows; each fold takes the same fraction of its own α_max
+    n_features: float
+    sharpness: float
+    error: float
+    brier: float
+    log_loss: float
+    criterion: float
+
+
+class HeldOutRows:
+    """One fold's held-out rows in its coded columns. From a disk or a cluster they are fetched once."""
+
+    def __init__(self, training: Training, rows: Rows) -> None:
+        design = training.problem.design
+        self.matrix, self.rows, self.mean = design.matrix, rows, design.moments.mean
+        if self.matrix.streamed:
+            self.matrix, self.rows = self.matrix.take_rows(rows.index).take(ALL), Rows(rows.kept)
+
+    def project(self, columns: Index, coefs: Floats) -> Floats:
+        """The centred rows times each of a stack of coefficients in X's units: (stack, rows, width)."""
+        product = self.matrix.take(columns).times(self.rows, self.mean[columns], side_by_side(coefs))
+        return stacked(product, len(coefs))
+
+
+class CVPath:
+    """One normalisation and ridge, followed down `fractions` in every fold."""
+
+    best: Candidate
+    solutions: list[Solutions]  # each fold's, of the best candidate
+
+    def __init__(
+        self,
+        trainings: Sequence[Training],
+        held: Validation,
+        penalty: Penalty,
+        ridge: float,
+        fractions: Floats,
+    ) -> None:
+        self.trainings, self.penalty, self.ridge, self.fractions = trainings, penalty, ridge, fractions
+        self.final, *self.fold_paths = parallel_map(
+            lambda training: penalty.fold_path(training, ridge, final=training is trainings[0]), trainings
+        )
+        self.samples = parallel_map(
+            lambda job: HeldOutRows(*job), zip(trainings[1:], held.folds, strict=True)
+        )
+        self.candidates: list[Candidate] = []
+        self.least, self.since = np.inf, 0
+
+    @property
+    def ahead(self) -> Floats:
+        done = len(self.candidates)
+        return self.fractions[done : done + (1 if self.careful else STRIDE)]
+
+    @property
+    def careful(self) -> bool:
+        large = bool(self.candidates) and self.candidates[-1].n_features >= SMALL_MODEL
+        return large and self.penalty.turns_once and self.trainings[0].problem.n >= MANY_SAMPLES
+
+    def advance(self, fold: int, held: Validation) -> tuple[Solutions, Index, Floats]:
+        """One fold's next solutions, their sizes, and their scores on its held-out rows."""
+        fold_path = self.fold_paths[fold]
+        problem = fold_path.training.problem
+        solutions = fold_path.solve(self.ahead * fold_path.top)
+        rules = fit_rules(problem, solutions, held.n_classes, held.priors)
+        slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
+        scores = self.samples[fold].project(solutions.columns, slopes)
+        return (
+            solutions,
+            fold_path.sizes(solutions),
+            scores + intercepts(rules.centroids, rules.log_priors)[:, None],
+        )
+
+    def record(self, results: Sequence[Any], held: Validation, charge: float) -> None:
+        solutions, sizes, scores = zip(*results, strict=True)
+        n_features, whole = np.mean(sizes, axis=0), self.trainings[0]
+        empty = ~np.any([part.selected.any(axis=1) for part in solutions], axis=0)
+        losses = calibrate(np.concatenate(scores, axis=1), held.truth, held.weights, empty)
+        criteria = np.round(losses.error + losses.brier + charge * np.log1p(n_features), 9)
+        alphas = self.ahead * self.final.top
+        table = np.column_stack(
+            [alphas, n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria]
+        )
+        chosen = None
+        for position, values in enumerate(table.tolist()):
+            self.candidates.append(Candidate(whole.normalizer.method, self.ridge, *values))
+            self.since = 0 if values[-1] < self.least - PROGRESS else self.since + 1
+            if values[-1] < self.least:
+                self.least, self.best, chosen = values[-1], self.candidates[-1], slice(position, position + 1)
+        if chosen is not None:
+            self.solutions = [part.take(chosen) for part in solutions]
+
+    def has_ended(self, charge: float, beat: float) -> bool:
+        last = self.candidates[-1]
+        hopeless = charge * np.log1p(last.n_features) >= beat - PROGRESS
+        patience = PATIENCE if last.n_features >= SMALL_MODEL else 2 * PATIENCE + 1
+        risen = self.careful and last.criterion > self.least + CLEAR_RISE
+        turned = self.penalty.turns_once and (self.since >= patience or risen)
+        return (
+            hopeless or turned or len(self.ahead) == 0 or all(fold_path.full for fold_path in self.fold_paths)
+        )
+
+
+def explore(paths: Sequence[CVPath], held: Validation, charge: float, beat: float = np.inf) -> None:
+    """Follow the paths side by side until each has ended.
+
+    The criterion is error + Brier score + `charge` × log(1 + features), and `beat` is its best value so far.
+    """
+    count = len(held.folds)
+    while paths:
+        jobs = [
+            (path, fold) for path in paths[::-1] for fold in range(count)
+        ]  # the larger ridges take longer
+        results = parallel_map(lambda job: job[0].advance(job[1], held), jobs)
+        parts = [(path, results[k * count : (k + 1) * count]) for k, path in enumerate(paths[::-1])]
+        parallel_map(lambda part: part[0].record(part[1], held, charge), parts)
+        beat = min(beat, *(path.least for path in paths))
+        for path in paths:
+            if path.has_ended(charge, beat):
+                path.fold_paths = []
+        paths = [path for path in paths if path.fold_paths]
