@@ -6,15 +6,27 @@ from pathlib import Path
 import pytest
 
 from storage import KINDS
-from widesift.selection import tuning
+from thresholds import THRESHOLDS
 
 pytest.register_assert_rewrite("oracles")
 
 
+@pytest.fixture
+def shrink(monkeypatch):
+    """`shrink(name, ...)` moves those of `THRESHOLDS` for one test."""
+
+    def move(*names):
+        for name in names:
+            for constant, value in THRESHOLDS[name].items():
+                monkeypatch.setattr(f"widesift.{constant}", value)
+
+    return move
+
+
 @pytest.fixture(autouse=True)
-def threads_for_tiny_fits(monkeypatch):
+def threads_for_tiny_fits(shrink):
     """Nearly all test data is so small that it would otherwise never meet a second thread."""
-    monkeypatch.setattr(tuning, "TINY_WORK", 0)
+    shrink("threads for tiny fits")
 
 
 @pytest.fixture(scope="session")

@@ -109,6 +109,7 @@ def _stand_in():
     # Only widesift may see it: other libraries look for CuPy too.
     sys.modules.update(cupy=cupy, cupyx=SimpleNamespace(jit=jit, empty_pinned=np.empty))
     importlib.import_module("widesift.matrix.gpu")
+    importlib.import_module("widesift.screening.kernels.gpu")
     del sys.modules["cupy"], sys.modules["cupyx"]
     return cupy
 

@@ -19,13 +19,15 @@ def planted(n=60, p=200, n_classes=3, *, markers=6, shift=2.5, seed=0):
 
 
 def counts(n=60, p=80, *, seed=0):
-    """Small whole numbers, mostly zero, that every storage kind holds exactly."""
+    """Small whole numbers, mostly zero, that every storage kind holds exactly. Some are only 0 to 1 or 2."""
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(n) % 3)
     rates = np.tile(rng.uniform(0.2, 3.0, p), (n, 1))
     for j in range(6):
         rates[:, j] += 4.0 * (y == j % 3)
-    return (rng.poisson(rates) * (rng.random((n, p)) < 0.8)).astype(float), y
+    X = (rng.poisson(rates) * (rng.random((n, p)) < 0.8)).astype(float)
+    X[:, 4::7], X[:, 5::7] = np.minimum(X[:, 4::7], 2), X[:, 5::7] > 2
+    return X, y
 
 
 def mixed_frame(n=120, *, seed=0):

@@ -6,10 +6,11 @@ import pandas as pd
 from scipy import sparse
 
 from gpu import cupy
-from widesift.matrix import Table, as_table
-from widesift.matrix.chunked import Layout
-from widesift.matrix.expanded import Expanded
-from widesift.matrix.spilling import spill
+from widesift.matrix import RowTransform, Table, as_table
+from widesift.matrix.pieces import Layout, as_piece
+from widesift.matrix.spilling import spill, unread
+from widesift.matrix.table import packed_table
+from widesift.matrix.views import SideBySide
 
 
 def strided(X, folder):
@@ -86,6 +87,66 @@ def dask_array(convert, chunks):
     return lambda X, folder: da.from_array(X, chunks=chunks).map_blocks(convert)
 
 
+def sparse_table(X):
+    """Sparse, however full it is."""
+    return Table(as_piece(sparse.csr_array(X)))
+
+
+def halved(store):
+    """Twice X in most columns, under a normalisation that halves those."""
+
+    def transformed(X, folder):
+        which = np.arange(X.shape[1]) % 5 > 0
+        return store(X * (1 + which)).transformed(RowTransform(np.full(len(X), 0.5), np.positive, which))
+
+    return transformed
+
+
+def _mixed(X, chosen, part):
+    """X, with its `chosen` columns held as the matrix `part` beside an array of the others."""
+    order = (~chosen).argsort(kind="stable").argsort()
+    return Table(SideBySide(part, as_table(X).matrix.take((~chosen).nonzero()[0]), order).take(slice(None)))
+
+
+def side_by_side(store):
+    def joined(X, folder):
+        chosen = np.arange(X.shape[1]) % 19 != 1
+        return _mixed(X, chosen, store(X[:, chosen]).matrix)
+
+    return joined
+
+
+def _holding(X, values):
+    return (np.isin(X, values) | np.isnan(X)).all(axis=0)
+
+
+def packed(X, folder):
+    """The columns that could be genotypes, at two bits a call."""
+    chosen = _holding(X, [0, 1, 2])
+    bits = np.select([X == 0, X == 1, X == 2], [3, 2, 0], 1)[:, chosen]
+    octets = np.pad(bits.T, ((0, 0), (0, -len(X) % 4))).reshape(chosen.sum(), -(-len(X) // 4), 4) @ [
+        1,
+        4,
+        16,
+        64,
+    ]
+    return _mixed(X, chosen, packed_table(octets.astype(np.uint8), len(X)).matrix)
+
+
+def indicators(n_levels):
+    """The columns of zeros and ones, each as one level of a category."""
+
+    def coded(X, folder):
+        chosen, names = _holding(X, [0, 1]), tuple(map(str, range(n_levels)))
+        features = chosen.nonzero()[0]
+        levels = dict.fromkeys(features.tolist(), names)
+        return _mixed(
+            X, chosen, Table(as_table(X).matrix, None, levels).coded(features, 1 + 0 * features, levels)
+        )
+
+    return coded
+
+
 KINDS = {
     "float64": lambda X, folder: X.copy(),
     "float32": lambda X, folder: X.astype(np.float32),
@@ -107,9 +168,22 @@ KINDS = {
     "csr_duplicates": duplicate_entries("csr"),
     "csc_duplicates": duplicate_entries("csc"),
     "stored_zeros": stored_zeros,
-    "expanded_csr": lambda X, folder: Table(Expanded.of(sparse.csr_array(X))),
-    "expanded_csc_int16": lambda X, folder: Table(Expanded.of(sparse.csc_array(X.astype(np.int16)))),
-    "expanded_stored_zeros": lambda X, folder: Table(Expanded.of(stored_zeros(X, folder))),
+    "sparse_columns": lambda X, folder: sparse_table(X[:, ::-1]).take(np.arange(X.shape[1])[::-1]),
+    "dense_columns": lambda X, folder: as_table(X[:, ::-1].copy()).take(np.arange(X.shape[1])[::-1]),
+    "mapped_rows": lambda X, folder: as_table(memory_mapped(np.repeat(X, 2, axis=0), folder))[1::2],
+    "transformed": halved(as_table),
+    "transformed_sparse": halved(sparse_table),
+    "transformed_disk": halved(lambda X: spilled(sparse.csr_array, 17, 50)(X, None)),
+    "transformed_gpu": halved(lambda X: as_table(X).on("cuda")),
+    "side_by_side": side_by_side(as_table),
+    "sparse_side_by_side": side_by_side(sparse_table),
+    "disk_side_by_side": side_by_side(lambda X: spilled(sparse.csr_array, 17, 10**6)(X, None)),
+    "packed": packed,
+    "indicators": indicators(2),
+    "sparse_indicators": indicators(1000),
+    "unread": lambda X, folder: Table(
+        unread(Layout([0, len(X)], [0, 9, X.shape[1]], lambda *at: X[at]), 1.0, is_sparse=False)
+    ),
     "disk_dense": spilled(np.float32, 25, 33),
     "disk_csr": spilled(sparse.csr_array, 17, 10**6),
     "disk_csc": spilled(sparse.csc_array, 10**6, 23),

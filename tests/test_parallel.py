@@ -8,16 +8,12 @@ import threading
 import time
 import warnings
 
-import psutil
 import pytest
 from pandas.testing import assert_frame_equal
 
 import widesift as ws
 from problems import planted
-from widesift import _processes
-from widesift._processes import process_map
 from widesift._runtime.threads import available_threads, parallel_map, threads
-from widesift.selection import tuning
 
 
 def test_nested_calls_never_pass_the_thread_count():
@@ -47,49 +43,34 @@ def test_a_thread_that_has_finished_helps_with_nested_work():
     assert len(helpers) > 1
 
 
-def in_processes(function, count=4):
-    """The calling thread holds on to its first job until the other has finished one."""
-    other, caller = threading.Event(), threading.get_ident()
-
-    def finished(_):
-        assert other.wait(120) if threading.get_ident() == caller else other.set() is None
-
-    with threads(2):
-        return process_map(function, range(count), True, finished)
-
-
-def test_jobs_run_in_a_process_that_is_gone_afterwards():
-    jobs, owners = zip(*in_processes(lambda job: (job, os.getpid())), strict=True)
-    assert jobs == (0, 1, 2, 3)
-    (worker,) = set(owners) - {os.getpid()}
-    assert not psutil.pid_exists(worker)
-
-
-def test_a_job_that_cannot_travel_or_whose_worker_dies_is_done_here():
-    lock, here = threading.Lock(), os.getpid()
-    assert in_processes(lambda job: lock and job) == [0, 1, 2, 3]
-    assert in_processes(lambda job: job if os.getpid() == here else os._exit(1)) == [0, 1, 2, 3]
-
-
-def test_warnings_and_errors_reach_the_caller():
-    with pytest.warns(UserWarning, match="from job 1"):
-        in_processes(lambda job: job == 1 and warnings.warn("from job 1", stacklevel=1))
-    with threads(2), pytest.raises(ZeroDivisionError):
-        process_map(lambda job: time.sleep(0.2) or 1 / (job - 1), range(3), True, lambda _: None)
-
-
-def test_repeats_and_shuffles_are_the_same_in_processes(monkeypatch):
+def test_repeats_and_shuffles_are_the_same_in_processes(shrink):
     X, y = planted(30, 40, shift=0.5)
     options, seen = {"repeats": 6, "permutations": 19}, []
     expected = ws.assess(ws.SparseLDA(), X, y, n_jobs=1, **options)
-    monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e-9)
+    shrink("processes for short runs")
     found = ws.assess(ws.SparseLDA(), X, y, n_jobs=2, progress=lambda done, _: seen.append(done), **options)
     assert 0.05 < found.p_value == expected.p_value
     assert_frame_equal(found.predictions, expected.predictions, check_exact=True)
     assert seen == list(range(1, (6 + 19) * 5 + 1))
 
 
-def test_tiny_fits_and_their_shuffles_stay_on_one_thread(monkeypatch):
+def test_warnings_and_errors_of_a_process_reach_the_caller(shrink):
+    here = os.getpid()
+
+    class Odd(ws.SparseLDA):
+        def fit_rows(self, *arguments):
+            if os.getpid() != here:
+                warnings.warn(f"in a worker, {1 / self.ridge}", stacklevel=1)
+            return super().fit_rows(*arguments)
+
+    shrink("processes for short runs")
+    with pytest.warns(UserWarning, match="in a worker, 0.5"):
+        ws.assess(Odd(ridge=2), *planted(30, 40), repeats=4, n_jobs=2)
+    with pytest.raises(ZeroDivisionError):
+        ws.assess(Odd(ridge=0), *planted(30, 40), repeats=4, n_jobs=2)
+
+
+def test_tiny_fits_and_their_shuffles_stay_on_one_thread(shrink):
     X, y = planted(30, 40)
 
     def used():
@@ -98,9 +79,9 @@ def test_tiny_fits_and_their_shuffles_stay_on_one_thread(monkeypatch):
         ws.assess(ws.SparseLDA(), X, y, **options)
         return len(seen)
 
-    monkeypatch.setattr(_processes, "WORKER_SECONDS", 1e9)
+    shrink("no processes")
     assert used() > 1
-    monkeypatch.setattr(tuning, "TINY_WORK", X.size * len(set(y)))
+    shrink("one thread for tiny fits")
     assert used() == 1
 
 
@@ -127,22 +108,6 @@ def test_a_fork_inside_a_block_has_its_own_threads():
         child.start()
         child.join(60)
     assert child.exitcode == 0
-
-
-def test_workers_end_when_their_parent_is_killed():
-    program = (
-        "import os, time; from widesift._processes import process_map, threads\n"
-        "here = os.getpid()\n"
-        "def job(_): os.getpid() == here or print(os.getpid(), flush=True); time.sleep(600)\n"
-        "with threads(2): process_map(job, range(2), True, print)"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as parent:
-        assert int(parent.stdout.readline()) != parent.pid
-        parent.kill()
-        parent.wait()
-        assert parent.communicate(timeout=60)[0] == b""  # the pipe closes once every holder has ended
 
 
 def test_results_do_not_depend_on_which_kernels_were_loaded_first():

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from widesift.io.model_file import load, save
     from widesift.io.reading import read
     from widesift.recipe.scoring_path import scoring_path
-    from widesift.scoring.scores import optimal_scores
+    from widesift.scoring.objective import optimal_scores
     from widesift.selection.assessment import assess
 
 __version__ = "0.1.0"
@@ -36,7 +36,7 @@ _HOMES = {
     "SparseLDACV": "estimators.sparse_lda",
     "assess": "selection.assessment",
     "load": "io.model_file",
-    "optimal_scores": "scoring.scores",
+    "optimal_scores": "scoring.objective",
     "read": "io.reading",
     "save": "io.model_file",
     "scoring_path": "recipe.scoring_path",

@@ -8,3 +8,6 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[Any]
 Index: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[Any]
+Selector: TypeAlias = NDArray[Any] | slice
+
+ALL = slice(None)

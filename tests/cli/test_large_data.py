@@ -70,13 +70,13 @@ def test_mistaken_options(tmp_path, capsys, option, message):
 
 
 @pytest.mark.parametrize("is_terminal", [True, False])
-def test_only_a_terminal_gets_a_bar(tmp_path, monkeypatch, is_terminal):
+def test_only_a_terminal_gets_a_bar(tmp_path, monkeypatch, shrink, is_terminal):
     class Stream(io.StringIO):
         def isatty(self):
             return is_terminal
 
     monkeypatch.setattr(sys, "stderr", stream := Stream())
-    monkeypatch.setattr("widesift.cli.terminal.PATIENCE", 0)
+    shrink("a bar at once")
     run("screen", *arguments("h5ad-csr", tmp_path), "--memory=20KB", "--out", tmp_path / "ranks.csv")
     assert ("Reading the data" in stream.getvalue()) == is_terminal
 
@@ -84,7 +84,9 @@ def test_only_a_terminal_gets_a_bar(tmp_path, monkeypatch, is_terminal):
 @pytest.mark.parametrize("kind", ["npy", "bed", "h5ad-csr", "h5ad-dense", "zarr-csr", "zarr-array"])
 def test_a_truncated_input(tmp_path, capsys, kind):
     data = arguments(kind, tmp_path)
-    files = [data[0]] if data[0].is_file() else data[0].glob("X/data/**/[0-9]*" if "csr" in kind else "c/0/0")
+    files = (
+        [data[0]] if data[0].is_file() else data[0].glob("X/data/**/[0-9]*" if "csr" in kind else "**/[0-9]*")
+    )
     file = next(file for file in files if file.is_file())
     os.truncate(file, file.stat().st_size // 2)
     with pytest.raises(SystemExit, match="1"):
@@ -123,10 +125,8 @@ def test_a_full_disk(tmp_path, memory, way_out):
     assert not any((tmp_path / "scratch").iterdir())
 
 
-def test_the_report_of_many_samples_draws_on_some_of_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("widesift.report.page.PATH_SAMPLES", 40)
-    monkeypatch.setattr("widesift.report.columns.CORRELATION_SAMPLES", 12)
-    monkeypatch.setattr("widesift.report.sample_plots.HEAT_MAP_COLUMNS", 9)
+def test_the_report_of_many_samples_draws_on_some_of_them(tmp_path, shrink):
+    shrink("a report on some samples")
     run("fit", *arguments("h5ad-csr", tmp_path), "--repeats=1", "--memory=200KB", "--out", tmp_path / "out")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert re.search(r"The paths are those of 4[0-3] of the samples", page)

@@ -17,7 +17,7 @@ def test_check_estimator(estimator, check):
 
 def penalties(p):
     second = np.diff(np.eye(p), 2, axis=0)
-    root = sparse.random_array((p, p), density=2 / p, rng=np.random.default_rng(0))
+    root = sparse.random_array((p, p), density=2 / p, random_state=np.random.default_rng(0))
     own = root @ root.T + sparse.eye_array(p)
     return {
         "identity": (None, np.eye(p)),

@@ -9,7 +9,6 @@ import widesift as ws
 from problems import counts, planted
 from widesift.matrix import Table
 from widesift.matrix.dense import Dense
-from widesift.selection import tuning
 
 
 def test_series_are_read_by_label():
@@ -94,8 +93,8 @@ def test_theory_alpha_holds_with_covariates():
     assert sum(model.get_support()[10:].any() for model in fits) <= 15
 
 
-def test_a_trial_on_some_rows_chooses_the_normalisation(monkeypatch):
-    monkeypatch.setattr(tuning, "TRIAL_SAMPLES", 60)
+def test_a_trial_on_some_rows_chooses_the_normalisation(shrink):
+    shrink("a trial on 60 rows")
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     model = ws.SparseLDACV(normalize="auto").fit(rng.poisson(50.0 * (1 + y[:, None]), (200, 80)), y)
     assert set(model.cv_results_["normalize"]) == {"log"}

@@ -14,18 +14,15 @@ from gpu import REAL, cupy
 from oracles import assert_certified, contingency_test
 from problems import counts, mixed_frame, planted
 from studies import fit, run, study
-from widesift.matrix import as_table, design
-from widesift.matrix.gpu import storage, transfer
+from widesift.matrix import as_table
 
 needs_gpu = pytest.mark.skipif(not REAL, reason="there is no GPU")
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
+def small_blocks(shrink):
     """Small data would be one block, and its design would move to the host."""
-    monkeypatch.setattr(design, "KEPT_CELLS", 0)
-    monkeypatch.setattr(storage, "BLOCK_CELLS", 1500)
-    monkeypatch.setattr(transfer, "BUFFER_BYTES", 5000)
+    shrink("no decoded designs", "small GPU blocks")
 
 
 def awkward_columns(n, rng):
@@ -79,9 +76,9 @@ def test_transform_stays_on_the_gpu():
     assert_array_equal(kept.get(), ws.FeatureScreen(k=3).fit_transform(X, y))
 
 
-@pytest.fixture(params=[0.0, 0.5], ids=["short of memory", "decoded"])
-def any_memory(request, monkeypatch):
-    monkeypatch.setattr(storage, "DECODED_SHARE", request.param)
+@pytest.fixture(params=["a full GPU", "a roomy GPU"])
+def any_memory(request, shrink):
+    shrink(request.param)
 
 
 @pytest.mark.usefixtures("any_memory")

@@ -88,7 +88,7 @@ def sparse_problem(n, p):
     rng = np.random.default_rng(0)
     y = np.arange(n) % 3
     markers = (y[:, None] == np.arange(6) % 3) & (rng.random((n, 6)) < 0.8)
-    noise = sparse.random_array((n, p - 6), density=0.002, rng=rng)
+    noise = sparse.random_array((n, p - 6), density=0.002, random_state=rng)
     return sparse.hstack([sparse.coo_array(markers * 1.0), noise]).tocsr(), y
 
 

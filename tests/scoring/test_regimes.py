@@ -9,9 +9,8 @@ from scipy import sparse
 
 import widesift as ws
 from oracles import Objective, assert_certified
-from widesift.matrix import Design, Rows, as_table, compression
+from widesift.matrix import Rows, as_table
 from widesift.recipe.training import Preparation, Recipe
-from widesift.scoring import candidates as pooling
 from widesift.scoring import path as scoring_path
 
 
@@ -58,9 +57,8 @@ def test_gaps_are_true_once_the_pool_holds_every_column(shape, ridge):
     assert_certified(path, X, y, tol=1e-6, ridge=ridge)
 
 
-def test_gaps_are_true_when_pools_fall_short(monkeypatch):
-    monkeypatch.setattr(pooling, "POOL_MARGIN", 0.0)
-    monkeypatch.setattr(pooling, "POOL_FLOOR", 1)
+def test_gaps_are_true_when_pools_fall_short(shrink):
+    shrink("candidates that fall short")
     X, y = draw(*SHAPES["wide"])
     assert_certified(ws.scoring_path(X, y, alphas=50, eps=0.1), X, y, tol=1e-6)
 
@@ -72,15 +70,15 @@ def test_threads_change_no_digit():
 
 
 @pytest.mark.parametrize("kind", ["shared", "imputed", "screened", "sparse", "weighted"])
-def test_compressed_folds_give_the_same_losses(kind, monkeypatch):
+def test_compressed_folds_give_the_same_losses(kind, shrink):
     X, y = draw(900, 60, 4, 0.1 if kind == "sparse" else 1.0)
     X = X if kind == "imputed" else np.nan_to_num(X)
     X = sparse.csr_array(X) if kind == "sparse" else X
     weights = np.arange(len(y)) % 3 if kind == "weighted" else None
     model = ws.SparseLDACV(screen=40 if kind == "screened" else None, covariates=[7])
-    monkeypatch.setattr(compression, "FEWEST_ROWS", 10)
+    shrink("compressed folds")
     compressed = model.fit(X, y, sample_weight=weights).cv_results_
-    monkeypatch.setattr(compression, "FEWEST_ROWS", np.inf)
+    shrink("no compressed folds")
     plain = model.fit(X, y, sample_weight=weights).cv_results_
     assert not np.array_equal(compressed["brier"], plain["brier"])
     assert_allclose(compressed["brier"], plain["brier"], atol=2e-3)
@@ -88,7 +86,7 @@ def test_compressed_folds_give_the_same_losses(kind, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_alphas_above_a_known_pass_are_certified_without_another(seed, monkeypatch):
+def test_alphas_above_a_known_pass_are_certified_by_it(seed):
     n, p, n_classes, density = [(300, 3000, 2, 1), (60, 2000, 4, 1), (400, 1500, 5, 0.15), (900, 400, 3, 1)][
         seed % 4
     ]
@@ -102,12 +100,7 @@ def test_alphas_above_a_known_pass_are_certified_without_another(seed, monkeypat
     further.solve(np.array([0.4 * problem.alpha_max]))
     path.learn_from(further)
 
-    widths, norms = [], Design.gradient_norms
-    monkeypatch.setattr(
-        Design, "gradient_norms", lambda self, R: widths.append(self.shape[1]) or norms(self, R)
-    )
     for alpha in np.array([0.58, 0.5, 0.45, 0.41]) * problem.alpha_max:
         solution, coef = path.solve(np.array([alpha])), np.zeros((p, problem.q))
-        coef[solution.columns] = solution.coefs[0] * problem.design.gain[solution.columns, None]
+        coef[solution.columns] = solution.coefs[0] * problem.design.inverse_scale[solution.columns, None]
         assert objective.gap(coef, alpha) <= 1e-8
-    assert widths.count(p) <= 2

@@ -8,7 +8,7 @@ import widesift as ws
 from oracles import contingency_test
 from widesift.matrix import Rows, as_table
 from widesift.screening.fold_classes import FoldClasses
-from widesift.screening.kernels import quantile_search as narrowing
+from widesift.screening.kernels.quantile_search import search_quantiles
 from widesift.screening.statistics import associate
 
 
@@ -66,8 +66,7 @@ def test_any_distribution_in_any_fold_and_layout(n, n_slices):
     rng = np.random.default_rng(n)
     X, y, folds = awkward_columns(n, rng), rng.integers(0, 3, n), folds_of(n, rng)
     slices = rng.integers(2, 8, X.shape[1]) if n_slices == "mixed" else np.full(X.shape[1], n_slices)
-    assert narrowing.suits_narrowing(FoldClasses(folds, y), slices)
-    assert narrowing.narrowed_tables(X, FoldClasses(folds, y), slices) is not None
+    assert list(search_quantiles(X, FoldClasses(folds, y), slices))
     found = associate(as_table(X), y, folds, slices)
     assert_matches_scipy(found, X, y, folds, slices)
     wide = X.astype(float)
@@ -77,11 +76,11 @@ def test_any_distribution_in_any_fold_and_layout(n, n_slices):
             assert_array_equal(other.chi_square, association.chi_square)
 
 
-@pytest.mark.parametrize("knots_per_slice", [2, 8])
-def test_running_short_of_knots_changes_nothing(monkeypatch, knots_per_slice):
+@pytest.mark.parametrize("knots", ["two knots a slice", "eight knots a slice"])
+def test_running_short_of_knots_changes_nothing(shrink, knots):
     rng = np.random.default_rng(0)
     X, y, folds = awkward_columns(3000, rng), rng.integers(0, 3, 3000), folds_of(3000, rng)
-    monkeypatch.setattr(narrowing, "KNOTS_PER_SLICE", knots_per_slice)
+    shrink(knots)
     assert_matches_scipy(associate(as_table(X), y, folds), X, y, folds, 4)
 
 

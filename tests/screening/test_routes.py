@@ -9,6 +9,7 @@ from scipy import sparse
 
 import widesift as ws
 from oracles import contingency_test
+from storage import sparse_table
 from widesift.matrix import Rows, as_table
 from widesift.screening.statistics import associate, rank
 
@@ -44,7 +45,7 @@ def test_folds_equal_their_own_rows_in_every_layout(kind, n, p):
         np.asfortranarray(narrow),
         np.asfortranarray(X),
         X[::-1].copy()[::-1],
-        sparse.csr_array(X),
+        sparse_table(X),
     ]
     for chosen in (folds, [folds[0], *folds[2:]]):
         found = associate(as_table(X), y, chosen)
@@ -60,16 +61,16 @@ def test_folds_equal_their_own_rows_in_every_layout(kind, n, p):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("kind", ["continuous", "genotypes", "rare"])
-def test_blocks_and_threads_change_nothing(kind, order, monkeypatch):
+def test_blocks_and_threads_change_nothing(kind, order, shrink):
     rng = np.random.default_rng(0)
     X, y = np.asarray(sample(kind, 300, 3005, rng), np.float32, order=order), np.arange(300) % 25
     X[-1, 1700] = 0.5  # far from the cells that are probed for codes
-    with monkeypatch.context() as patch:  # the plain sparse route, which shares no counting with the others
-        patch.setattr("widesift.matrix.sparse.MANY_VALUES", np.inf)
-        patch.setattr("widesift.matrix.sparse.ENOUGH_TO_FILL", np.inf)
-        expected = ws.FeatureScreen(n_jobs=1).fit(sparse.csc_array(X), y).scores_
-    for n_jobs, stored in ((1, X), (2, X), (2, sparse.csc_array(X))):
-        assert_array_equal(ws.FeatureScreen(n_jobs=n_jobs).fit(stored, y).scores_, expected)
+    layouts = (1, X), (2, X), (2, sparse_table(X))
+    found = [ws.FeatureScreen(n_jobs=n_jobs).fit(stored, y).scores_ for n_jobs, stored in layouts]
+    shrink("sparse columns stay sparse")  # the plain count, which shares no counting with the others
+    expected = ws.FeatureScreen(n_jobs=1).fit(sparse_table(X), y).scores_
+    for scores in found:
+        assert_array_equal(scores, expected)
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array])

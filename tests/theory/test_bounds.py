@@ -9,7 +9,7 @@ from sklearn.linear_model import MultiTaskLasso
 
 import widesift as ws
 from oracles import responses
-from widesift.theory import Autoregressive, ClassModel, bounds
+from widesift.theory import Autoregressive, ClassModel
 
 
 def population(K, p, correlation=0.4):
@@ -59,8 +59,8 @@ def test_every_bound_holds_whenever_its_condition_does(n, p, K):
     assert ("no bound is known" in str(report)) == (n < p)
 
 
-def test_both_sides_are_those_of_the_paper(monkeypatch):
-    monkeypatch.setattr(bounds, "GRAM_CELLS", 70)
+def test_both_sides_are_those_of_the_paper(shrink):
+    shrink("small blocks in bounds")
     model, a, s = population(3, 10, correlation=0.0), 0.2, 3
     X, y = model.sample(300, 0)
     B = ws.scoring_path(X, y, [a], standardize=False).coef(0)

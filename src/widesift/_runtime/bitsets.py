@@ -1,6 +1,6 @@
 """Bit planes: one bit for each row, which says whether a column's value there passes a test.
 
-A count by class and fold is then a count of the bits that two planes share. As in `_lanes`, offsets count
+A count by class and fold is then a count of the bits that two planes share. As in `vectors`, offsets count
 elements from the start of an array, and nothing checks them.
 """
 
@@ -25,13 +25,11 @@ def pack(members: Mask) -> Array:
     return octets.view(np.uint64)
 
 
-def _test(compare: Callable[[Any, Any, Any], Any]) -> Any:
-    def emit(builder: Any, values: Memory, at: Any, limits: Memory, which: Any) -> Any:
-        """The word for the WORD values from `at`, each compared with `limits[which]`."""
-        limit = splat(builder, builder.load(builder.gep(limits.data, [which])), WORD)
-        return builder.bitcast(compare(builder, values.load(at, count=WORD), limit), LONG)
-
-    return instruction(emit)
+@instruction
+def equal(builder: Any, values: Memory, at: Any, limits: Memory, which: Any) -> Any:
+    """The word for the WORD floats from `at`, each compared with `limits[which]`."""
+    limit = splat(builder, builder.load(builder.gep(limits.data, [which])), WORD)
+    return builder.bitcast(builder.fcmp_ordered("==", values.load(at, count=WORD), limit), LONG)
 
 
 def _mark(compare: Callable[[Any, Any, Any], Any]) -> Any:
@@ -48,24 +46,11 @@ def _mark(compare: Callable[[Any, Any, Any], Any]) -> Any:
     return instruction(emit)
 
 
-def _equal(builder: Any, values: Any, limit: Any) -> Any:
-    is_integer = isinstance(values.type.element, ir.IntType)
-    return (builder.icmp_signed if is_integer else builder.fcmp_ordered)("==", values, limit)
-
-
-def _missing(builder: Any, values: Any, limit: Any) -> Any:
-    """NaN, or for integers the limit, which stands for it."""
-    if isinstance(values.type.element, ir.IntType):
-        return _equal(builder, values, limit)
-    return builder.fcmp_unordered("uno", values, values)
-
-
 def _within(builder: Any, values: Any, limit: Any) -> Any:
     sizes = call(builder, f"llvm.fabs.v{LANES}{values.type.element.intrinsic_name}", values.type, [values])
     return builder.fcmp_ordered("<=", sizes, limit)
 
 
-equal, missing = _test(_equal), _test(_missing)
 mark_within = _mark(_within)
 mark_at_most = _mark(lambda builder, values, limit: builder.fcmp_ordered("<=", values, limit))
 
@@ -84,10 +69,18 @@ def shared_bits(builder: Any, planes: Memory, one: Any, others: Memory, other: A
 
 
 @instruction
-def lowest_bit(builder: Any, word: Any) -> Any:
-    return builder.cttz(word, ir.IntType(1)(0))
+def rank_word(builder: Any, sample: Memory, size: Any, ranks: Memory) -> None:
+    """For each of WORD values, how many of the first `size` are smaller."""
+    zero, kind = size.type(0), ir.VectorType(ranks.vector.element, WORD)
+    values, total = sample.load(zero, count=WORD), cgutils.alloca_once_value(builder, ir.Constant(kind, None))
+    with cgutils.for_range(builder, size) as loop:
+        value = splat(builder, builder.load(builder.gep(sample.data, [loop.index])), WORD)
+        before = builder.load(total)
+        more = builder.fadd(before, ir.Constant(kind, [1.0] * WORD))
+        builder.store(builder.select(builder.fcmp_ordered("<", value, values), more, before), total)
+    ranks.store(builder.load(total), zero)
 
 
 @instruction
-def count_bits(builder: Any, word: Any) -> Any:
-    return builder.ctpop(word)
+def lowest_bit(builder: Any, word: Any) -> Any:
+    return builder.cttz(word, ir.IntType(1)(0))

@@ -67,3 +67,8 @@ def on_first_compile(callback: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+# numba compiles a function anew for each literal that it is given. These make literals ordinary values.
+integer: Callable[[Any], int] = cast(Any, numba.int64)
+flag: Callable[[bool], bool] = cast(Any, numba.boolean)

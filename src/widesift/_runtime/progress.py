@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _listener: ContextVar[Callable[[int, int], None] | None] = ContextVar("widesift_progress", default=None)
 
@@ -17,6 +20,10 @@ def reporting(callback: Callable[[int, int], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
-def report(done: int, total: int) -> None:
-    if listener := _listener.get():
+def tracked(results: Iterator[T], total: int) -> Iterator[T]:
+    """Yield the `total` results of a pass, and report each. No name holds on to one."""
+    listener = _listener.get() or (lambda done, total: None)
+    listener(0, total)
+    for done in range(1, total + 1):
+        yield next(results)
         listener(done, total)

@@ -1,17 +1,15 @@
 """Vector instructions on tiles: rows of sixteen neighbouring columns, one column to a lane.
 
-As in `_lanes`, offsets count elements from the start of an array, and nothing checks them.
+As in `vectors`, offsets count elements from the start of an array, and nothing checks them.
 """
 
-from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 
-from widesift._runtime.compiling import kernel
-from widesift._runtime.vectors import INT, LANES, LONG, Memory, aligned, call, cgutils, instruction
+from widesift._runtime.vectors import INT, LANES, LONG, Memory, call, cgutils, instruction
 from widesift._types import Array
 
 # The rows of a tile are sorted in runs of this many, two of which fit in the registers.
@@ -21,10 +19,6 @@ RUN = 1 << _LEVELS
 CUTS = 4
 # Three counts of bits share a 64-bit word, in fields this wide.
 FIELD = 21
-# A copy of this many bytes stays in the cache until it is read.
-STRIP_BYTES = 1 << 19
-# Long columns are copied at least this many bytes of a row at a time, and rows are fetched this far ahead.
-ROW_BYTES, ROWS_AHEAD = 128, 64
 
 
 def merging_pairs(n: int, level: int) -> Array:
@@ -122,7 +116,7 @@ def prefetch(builder: Any, source: Memory, at: Any) -> None:
 
 
 @instruction
-def _transpose_square(
+def transpose_square(
     builder: Any, source: Memory, at: Any, step: Any, out: Memory, to: Any, to_step: Any
 ) -> None:
     half = LANES // 2
@@ -137,79 +131,8 @@ def _transpose_square(
         out.store(row, builder.add(to, builder.mul(to_step, LONG(i))))
 
 
-@kernel
-def _transpose(source: Array, step: int, width: int, out: Array) -> None:
-    """out[i, j] = source[j * step + i]. The last square of each axis overlaps the one before."""
-    n, to_step = out.shape
-    for column in range(0, width, LANES):
-        j = min(column, width - LANES)
-        for row in range(0, n, LANES):
-            i = min(row, n - LANES)
-            for ahead in range(LANES):
-                prefetch((source, (j + LANES) * step + i * LANES + ahead * LANES))
-            _transpose_square((source, j * step + i, step, out, i * to_step + j, to_step))
-
-
-def first_cell(values: Array) -> Array:
-    """A handle from which kernels reach all of `values` by offsets. Its type is the same for any layout."""
-    handle = values[0, :1]
-    handle.flags.writeable = False
-    return handle
-
-
-def row_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
-    """Strips of columns with contiguous rows of type `dtype`: their span, first cell and row step.
-
-    Each row can be read for at least LANES cells. A strip lasts until the next one is asked for.
-    """
-    (n, width), size = values.shape, values.itemsize
-    usable = values.dtype == dtype and values.flags.aligned and width >= LANES
-    if usable and values.strides[1] == size:
-        yield slice(0, width), first_cell(values), values.strides[0] // size
-        return
-    step = min(-(-width // LANES), max(4, STRIP_BYTES // (n * np.dtype(dtype).itemsize * LANES))) * LANES
-    # An odd number of tiles a row keeps a tile's rows from competing for the same cache sets.
-    copy = aligned((n, step | LANES), dtype)
-    for start in range(0, width, step):
-        span = slice(start, min(start + step, width))
-        part = values[:, span]
-        if usable and values.strides[0] == size and min(part.shape) >= LANES:
-            _transpose(first_cell(part), values.strides[1] // size, part.shape[1], copy)
-        else:
-            copy[:, : part.shape[1]] = part
-        yield span, first_cell(copy), copy.shape[1]
-
-
-@kernel
-def _transpose_tall(source: Array, step: int, n: int, width: int, out: Array) -> None:
-    """out[j, i] = source[i * step + j], for rows so far apart that the processor does not read ahead."""
-    to_step, line = out.shape[1], 64 // source.itemsize
-    for row in range(0, n, LANES):
-        i = min(row, n - LANES)
-        for ahead in range(i + ROWS_AHEAD, i + ROWS_AHEAD + LANES):
-            for j in range(0, width + line - 1, line):
-                prefetch((source, ahead * step + min(j, width - 1)))
-        for column in range(0, width, LANES):
-            j = min(column, width - LANES)
-            _transpose_square((source, i * step + j, step, out, j * to_step + i, to_step))
-
-
-def column_strips(values: Array, dtype: Any) -> Iterator[tuple[slice, Array, int]]:
-    """As `row_strips`, with contiguous columns and the step between them."""
-    (n, width), size = values.shape, values.itemsize
-    usable = values.dtype == dtype and values.flags.aligned
-    if usable and values.strides[0] == size:
-        yield slice(0, width), first_cell(values), values.strides[1] // size
-        return
-    step = min(width, max(ROW_BYTES, STRIP_BYTES // n) // np.dtype(dtype).itemsize // LANES * LANES)
-    copy = aligned((step, -(-n // LANES) * LANES | LANES), dtype)
-    for start in range(0, width, step):
-        span = slice(start, min(start + step, width))
-        part = values[:, span]
-        if abs(part.strides[1]) < abs(part.strides[0]) and min(part.shape) >= LANES:
-            if not (usable and part.strides[1] == size):  # two passes beat NumPy's transposing copy
-                part = np.array(part, dtype, order="C")
-            _transpose_tall(first_cell(part), part.strides[0] // part.itemsize, n, part.shape[1], copy)
-        else:
-            copy[: part.shape[1], :n] = part.T
-        yield span, first_cell(copy), copy.shape[1]
+def read_only(array: Array) -> Array:
+    """One compiled form then serves writable and read-only arrays."""
+    view = array[:]
+    view.flags.writeable = False
+    return view

@@ -174,13 +174,17 @@ def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     return results
 
 
+def spans(length: int, step: int) -> list[slice]:
+    """Slices of that step that cover a length. There is always one."""
+    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+
+
 def shares(length: int, nanoseconds: float, multiple: int = 1) -> list[slice]:
     """Split a job of about that duration into equal spans, each worth waking a thread for."""
     if nanoseconds < 2 * SHORTEST_JOB:
         return [slice(0, length)]
     count = 1 << min(int(nanoseconds / (2 * SHORTEST_JOB)).bit_length(), 4)
-    step = max(1, -(-length // (count * multiple))) * multiple
-    return [slice(start, min(start + step, length)) for start in range(0, max(length, 1), step)]
+    return spans(length, max(1, -(-length // (count * multiple))) * multiple)
 
 
 def parallel_stream(function: Callable[[T], U], items: Iterable[T], each: int = 1) -> Iterator[U]:

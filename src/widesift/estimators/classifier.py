@@ -17,7 +17,7 @@ from widesift.matrix.table import table_columns
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.labels import Labels, read_labels
 from widesift.recipe.model import Model
-from widesift.recipe.scale_check import Reference
+from widesift.recipe.scale_check import ScaleCheck
 from widesift.selection.tuning import Fit
 
 
@@ -29,7 +29,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     device: str | None
     n_features_in_: int
     fit_: Fit
-    reference_: Reference
+    reference_: ScaleCheck
     metadata_: dict[str, Any]
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
@@ -44,7 +44,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             table.check_finite()
             self.fit_ = self.fit_rows(table, labels, groups)
             model = self.fit_.model
-            self.reference_ = Reference.learn(table, labels.rows, model.normalizer, model.coding.inputs)
+            self.reference_ = ScaleCheck.learn(table, labels.rows, model.normalizer, model.coding.inputs)
         self.metadata_ = dict(table.metadata)
         remember_features(self, table)
         labels.warn_of_rare_classes()

@@ -12,10 +12,10 @@ from uuid import uuid4
 import dask
 import numpy as np
 
-from widesift._runtime.progress import report
 from widesift._runtime.threads import threads
-from widesift.matrix.base import Matrix, T
-from widesift.matrix.chunked import ChunkedMatrix, Cut, Job, Layout, as_piece
+from widesift.matrix.base import Matrix
+from widesift.matrix.chunked import ChunkedMatrix
+from widesift.matrix.pieces import Cut, Job, Layout, T, as_piece
 
 # Dask has no type annotations for these.
 _dask: Any = dask
@@ -49,16 +49,14 @@ class _Tasks:
         # As a node of its own, what the function refers to travels once rather than with every task.
         shared = _dask.delayed(_Opaque(function), traverse=False)
         step = BULKY_RESULTS if bulky else max(len(jobs), 1)
-        report(0, len(jobs))
         for start in range(0, len(jobs), step):
             batch = jobs[start : start + step]
             uses = Counter(piece for job in batch for row in job.cuts for piece, _ in row)
             yield from _dask.compute(*(_job_task(shared, job, uses) for job in batch))
-            report(start + len(batch), len(jobs))
 
 
 def _job_task(function: Any, job: Job, uses: Counter[_Piece]) -> Any:
-    finish, (piece, cut) = partial(_finish, job.finish, job.argument), job.cuts[0][0]
+    finish, (piece, cut) = partial(_finish, job.join, job.argument), job.cuts[0][0]
     if len(job.cuts) == len(job.cuts[0]) == uses[piece] == 1:
         # Between two tasks, the scheduler may move the piece to another worker.
         return _task(partial(_finish_alone, finish, cut, piece.make), function, *piece.inputs)
@@ -101,13 +99,14 @@ def _describe(chunk: Any) -> tuple[float, bool]:
     return piece.stored / (piece.shape[0] * piece.shape[1]), piece.is_sparse
 
 
-def distribute(layout: Layout, density: float, *, is_sparse: bool) -> ChunkedMatrix:
+def distribute(layout: Layout, density: float, *, is_sparse: bool) -> Matrix:
     """A file whose blocks the workers read themselves. `density` is the share of its cells that it stores."""
     pieces = [[_Piece(partial(_load, layout.load, *place)) for place in row] for row in layout.grid()]
-    return _pieced(pieces, layout.row_edges, layout.column_edges, density, is_sparse)
+    edges = layout.row_edges, layout.column_edges
+    return ChunkedMatrix.of(_Tasks(), pieces, edges, density * layout.row_edges[-1], is_sparse)
 
 
-def from_dask(array: Any) -> ChunkedMatrix:
+def from_dask(array: Any) -> Matrix:
     """A Dask array of dense or sparse chunks."""
     if array.dtype.kind not in "biuf":
         raise ValueError(f"a Dask array must hold numbers, not {array.dtype}; code its categories first")
@@ -116,13 +115,6 @@ def from_dask(array: Any) -> ChunkedMatrix:
     down, across = (np.nonzero(sizes)[0] for sizes in array.chunks)
     chunks = array.to_delayed()
     pieces = [[_Piece(_from_chunk, chunks[i, j]) for j in across] for i in down]
-    row_edges, column_edges = (np.unique(np.cumsum([0, *sizes])) for sizes in array.chunks)
-    return _pieced(pieces, row_edges, column_edges, *_task(_describe, *pieces[0][0].inputs).compute())
-
-
-def _pieced(
-    pieces: list[list[_Piece]], down: Any, across: Any, density: float, is_sparse: bool
-) -> ChunkedMatrix:
-    return ChunkedMatrix.of(
-        _Tasks(), pieces, down, across, np.full(across[-1], density * down[-1]), is_sparse
-    )
+    edges = [np.unique(np.cumsum([0, *sizes])) for sizes in array.chunks]
+    density, is_sparse = _task(_describe, *pieces[0][0].inputs).compute()
+    return ChunkedMatrix.of(_Tasks(), pieces, edges, density * array.shape[0], is_sparse)

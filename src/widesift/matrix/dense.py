@@ -1,26 +1,16 @@
 """A NumPy array of any numeric type and layout."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from widesift._runtime.threads import FLOP, parallel_map, shares
-from widesift._types import Array, Floats, Index
-from widesift.matrix.base import (
-    ALL,
-    BLOCK_CELLS,
-    DECODED_CELLS,
-    READ_CELLS,
-    Matrix,
-    Moments,
-    Selector,
-    T,
-    spans,
-)
-from widesift.matrix.decoding import DECODABLE, by_columns, decode, project_columns, project_rows
+from widesift._runtime.threads import FLOP, parallel_map, shares, spans
+from widesift._types import ALL, Array, Floats, Index, Selector
+from widesift.matrix.base import BLOCK_CELLS, Matrix, Reduce
+from widesift.matrix.forms.dense_kernels import DECODABLE, by_columns, decode, project_columns, project_rows
+from widesift.matrix.moments import Moments
 from widesift.matrix.rows import Rows
-from widesift.screening.fold_classes import FoldClasses
 
+# A block that is handed out as a view may have this many cells.
+VIEW_CELLS = 1 << 24
 # Enough work for a thread to be worth its while.
 WIDE_CELLS = 1 << 21
 # A decoded band of this many columns stays in the second cache.
@@ -30,59 +20,65 @@ GATHER_COST, READ_COST = 50, 10
 
 
 class Dense(Matrix):
-    """`array[:, columns]`, gathered only when its values are asked for."""
+    """`array[rows][:, columns]`, gathered only when its values are asked for. None is all."""
 
-    def __init__(self, array: Array, columns: Index | None = None) -> None:
-        self.array, self.columns = array, columns
-        self.shape = (array.shape[0], array.shape[1] if columns is None else len(columns))
+    def __init__(self, array: Array, columns: Index | None = None, rows: Index | None = None) -> None:
+        self.array, self.columns, self.rows = array, columns, rows
+        self.shape = (
+            len(array if rows is None else rows),
+            array.shape[1] if columns is None else len(columns),
+        )
+        if columns is None and rows is None:
+            self.form_cells = VIEW_CELLS
 
     def take(self, columns: Selector) -> "Dense":
         if self.columns is not None:
-            return Dense(self.array, self.columns[columns])
-        return Dense(self.array[:, columns]) if isinstance(columns, slice) else Dense(self.array, columns)
+            return Dense(self.array, self.columns[columns], self.rows)
+        if isinstance(columns, slice):
+            return Dense(self.array[:, columns], None, self.rows)
+        return Dense(self.array, columns, self.rows)
 
     def take_rows(self, rows: Index) -> "Dense":
-        return Dense(self.array[rows], self.columns)
+        """A read-only array may be a mapped file that is larger than memory, so it is not copied."""
+        if getattr(self.array.flags, "writeable", True):
+            return Dense(self.array[rows], self.columns)
+        return Dense(self.array, self.columns, rows if self.rows is None else self.rows[rows])
 
     def compacted(self, room: int) -> Matrix:
-        scattered = self.columns is not None and not by_columns(self.array)
+        scattered = self.rows is not None or (self.columns is not None and not by_columns(self.array))
         return copy_by_columns(self, room) if scattered else self
 
     def values(self, rows: Selector = ALL) -> Array:
+        rows = rows if self.rows is None else self.rows[rows]
         if self.columns is None:
             return self.array[rows]
         if isinstance(rows, slice):
             return _gather(self.array[rows], self.columns)
-        if 4 * len(rows) < self.shape[0]:
+        if 4 * len(rows) < len(self.array):
             return self.array[rows[:, None], self.columns]
         return _gather(self.array, self.columns)[rows]
 
     def centred(self, rows: Selector, mean: Floats) -> Floats:
         if self.array.dtype not in DECODABLE:
             return super().centred(rows, mean)
-        if isinstance(rows, slice):
-            return decode(
-                self.array,
-                None if rows == ALL else np.arange(*rows.indices(self.shape[0])),
-                self.columns,
-                mean,
-            )
-        return decode(self.array, rows, self.columns, mean)
+        rows = rows if self.rows is None else np.ascontiguousarray(self.rows[rows])
+        if not isinstance(rows, slice):
+            return decode(self.array, rows, self.columns, mean)
+        index = None if rows == ALL else np.arange(*rows.indices(self.shape[0]))
+        return decode(self.array, index, self.columns, mean)
 
-    def products(
-        self, rows: Rows, moments: Moments, R: Floats, collect: Callable[[Floats, slice], T]
-    ) -> list[T]:
+    def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
         array, n = self.array, self.shape[0]
         by_runs = by_columns(array) and 2 * len(rows) >= n
         # Multiplying other rows by zero, and dropping other columns, can be quicker than leaving them out.
         surplus = array.size / (len(rows) * self.shape[1]) if self.shape[1] else np.inf
         in_place = array.dtype == np.float64 and surplus <= 1 + GATHER_COST / max(len(R), READ_COST)
         in_place = in_place and (self.columns is None or bool((np.diff(self.columns) > 0).all()))
-        if array.dtype not in DECODABLE or (by_columns(array) and not by_runs):
+        if array.dtype not in DECODABLE or self.rows is not None or (by_columns(array) and not by_runs):
             return super().products(rows, moments, R, collect)
         spread = rows.spread(R) if by_runs or in_place else R
 
-        def visit(span: slice) -> T:
+        def visit(span: slice) -> Array:
             block, mean = self.take(span), moments.mean[span]
             if by_runs:
                 columns = np.arange(span.start, span.stop) if block.columns is None else block.columns
@@ -98,7 +94,7 @@ class Dense(Matrix):
         parts = spans(self.shape[1], max(64 if by_runs else 512, width))
         if len(parts) == 1:  # a few columns of many rows, times many vectors, are still worth sharing
             parts = shares(self.shape[1], FLOP * len(rows) * self.shape[1] * len(R), 128)
-        return parallel_map(visit, parts)
+        return self._pass(visit, parts)
 
     def _times_in_place(self, R: Floats) -> Floats:
         """R @ X, from the stretch of the array that holds the columns."""
@@ -108,9 +104,6 @@ class Dense(Matrix):
         with np.errstate(all="ignore"):  # the columns between are none of ours
             stretch: Floats = R @ self.array[:, first : last + 1]
         return stretch.take(self.columns - first, axis=1)
-
-    def table_blocks(self, strata: FoldClasses, cells: int = DECODED_CELLS) -> list[slice]:
-        return super().table_blocks(strata, READ_CELLS if self.columns is None else cells)
 
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":
@@ -122,12 +115,9 @@ class Dense(Matrix):
                 return np.einsum("ij->", array[span])  # type: ignore[no-any-return]
 
         # Finite sums rule infinities out at the speed of memory.
-        if (
-            self.columns is None
-            and np.isfinite(np.hstack(parallel_map(sums, shares(len(array), array.size / 8)))).all()
-        ):
-            return None
-        return super().first_infinity()
+        clean = self.shape == self.array.shape and self.columns is None
+        clean = clean and np.isfinite(np.hstack(parallel_map(sums, shares(len(array), array.size / 8)))).all()
+        return None if clean else super().first_infinity()
 
 
 def copy_by_columns(matrix: Matrix, room: int) -> Matrix:
@@ -136,7 +126,7 @@ def copy_by_columns(matrix: Matrix, room: int) -> Matrix:
     if matrix.stored * dtype.itemsize > room:
         return matrix
     copy = np.empty(matrix.shape, dtype, order="F")
-    matrix.scan(lambda block, span: np.copyto(copy[:, span], block.values()))
+    parallel_map(lambda span: np.copyto(copy[:, span], matrix.take(span).values()), matrix.blocks())
     return Dense(copy)
 
 

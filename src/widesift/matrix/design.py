@@ -2,21 +2,19 @@
 
 import copy
 import math
-from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
-from widesift._types import Floats, Index
-from widesift.matrix.base import Matrix, Moments, Selector
+from widesift._runtime.threads import parallel_map
+from widesift._types import Array, Floats, Index, Selector
+from widesift.matrix.base import Matrix, Reduce
 from widesift.matrix.dense import Dense
+from widesift.matrix.forms.compressed import CompressedColumns
+from widesift.matrix.moments import Moments
 from widesift.matrix.rows import Rows
-from widesift.matrix.sparse import Sparse
-
-T = TypeVar("T")
 
 # A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse or an array.
-# Sparse ones gain so little by it that all the folds share that room.
+# Sparse ones inverse_scale so little by it that all the folds share that room.
 KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
 # A factor of a Gram matrix is cut off at pivots of this size.
@@ -24,7 +22,7 @@ COMPRESSION_ROUNDING = 1e-12
 
 
 class Design:
-    """X̃ = √weights[:, None] * (X[rows] - mean) * gain, where `gain` is 1/sd, or 1, and 0 if constant.
+    """X̃ = √weights[:, None] * (X[rows] - mean) * inverse_scale, which is 1/sd, or 1, and 0 if constant.
 
     With the root of the weights in the rows, a weighted problem is a plain one. Vectors over the rows,
     such as columns and residuals, are the *rows* of the arrays that go in and out.
@@ -36,7 +34,9 @@ class Design:
         self.matrix, self.rows, self.moments = matrix, rows, moments
         self.n, self.shape = rows.total, (len(rows), matrix.shape[1])
         varies = moments.sd > 0
-        self.gain = varies / np.where(varies, moments.sd, 1.0) if standardize else varies.astype(np.float64)
+        self.inverse_scale = (
+            varies / np.where(varies, moments.sd, 1.0) if standardize else varies.astype(np.float64)
+        )
         # The values come from these, which are either the originals or the same already centred.
         self._source, self._rows, self._moments = matrix, rows, moments
         cells, dense = self.shape[0] * self.shape[1], matrix.stored >= KEPT_DENSITY * math.prod(matrix.shape)
@@ -53,10 +53,10 @@ class Design:
 
     def take(self, columns: Index) -> "Design":
         part = copy.copy(self)
-        part.matrix, part.moments, part.gain = (
+        part.matrix, part.moments, part.inverse_scale = (
             self.matrix.take(columns),
             self.moments.take(columns),
-            self.gain[columns],
+            self.inverse_scale[columns],
         )
         part._source = part.matrix if self._source is self.matrix else self._source.take(columns)
         part._moments = self._moments.take(columns)
@@ -66,44 +66,43 @@ class Design:
     def columns(self, columns: Index) -> Floats:
         """X̃[:, columns].T, dense."""
         matrix, mean = self._source.take(columns).in_memory(), self._moments.mean[columns]
-        gain, out = self.gain[columns], np.empty((len(columns), self.shape[0]))
+        inverse_scale, out = self.inverse_scale[columns], np.empty((len(columns), self.shape[0]))
 
-        def fill(block: Matrix, span: slice) -> None:
-            np.multiply(block.centred(self._rows.selector, mean[span]).T, gain[span, None], out=out[span])
+        def fill(span: slice) -> None:
+            block = matrix.take(span) if span.stop - span.start < len(columns) else matrix
+            np.multiply(
+                block.centred(self._rows.selector, mean[span]).T, inverse_scale[span, None], out=out[span]
+            )
 
-        matrix.scan(fill)
+        parallel_map(fill, matrix.blocks())
         if not self._rows.unit:
             out *= self._rows.root
         return out
 
-    def sparse_columns(self, columns: Index) -> Sparse | None:
-        """X̃[:, columns] up to a multiple of √weights in each column, if X is sparse."""
+    def sparse_columns(self, columns: Index) -> CompressedColumns | None:
+        """X̃[:, columns] up to a multiple of √weights in each column, if they are sparse."""
         part = self._source.take(columns).in_memory() if self._source.is_sparse else None
-        if not isinstance(part, Sparse):
+        if part is None or not part.is_sparse:
             return None
-        return part.shifted(self.rows, self.moments.mean[columns], self.gain[columns], self.rows.root)[0]
+        mean, inverse_scale = self.moments.mean[columns], self.inverse_scale[columns]
+        return part.compressed(self.rows).shifted(self.rows, mean, inverse_scale, self.rows.root)[0]
 
     def cross(self, R: Floats) -> Floats:
         """R @ X̃."""
-        return self._scaled(self._products(R, lambda block, _: block))
+        return np.multiply(self._products(R, lambda block, _: block), self.inverse_scale, order="C")
 
     def gradient_norms(self, R: Floats) -> Floats:
         """‖R[i] @ x̃_j‖ for a stack of residuals (count, q, rows), as (count, p)."""
         count, q, n_rows = R.shape
 
-        def norms(block: Floats, _: slice) -> Floats:
+        def norms(block: Floats, _: Selector) -> Floats:
             stack = block.reshape(count, q, -1)
             return np.asarray(np.abs(block) if q == 1 else np.sqrt(np.einsum("iqj,iqj->ij", stack, stack)))
 
-        return self._scaled(self._products(R.reshape(-1, n_rows), norms))
+        return np.multiply(self._products(R.reshape(-1, n_rows), norms), self.inverse_scale, order="C")
 
-    def _scaled(self, parts: list[Floats]) -> Floats:
-        return np.multiply(
-            parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1), self.gain, order="C"
-        )
-
-    def _products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
-        """`collect(R @ X̃[:, span] / gain[span], span)` for each block of columns."""
+    def _products(self, R: Floats, collect: Reduce) -> Array:
+        """`collect(R @ X̃[:, at] / inverse_scale[at], at)` for each block of columns."""
         weighted = R * self.rows.root
         weighted -= weighted.sum(axis=1, keepdims=True) / self.n * self.rows.kept
         return self._source.products(self._rows, self._moments, weighted, collect)
@@ -111,17 +110,17 @@ class Design:
     def times(self, columns: Index, B: Floats) -> Floats:
         """(X̃[:, columns] @ B).T."""
         product = self._source.take(columns).times(
-            self._rows, self._moments.mean[columns], B * self.gain[columns, None]
+            self._rows, self._moments.mean[columns], B * self.inverse_scale[columns, None]
         )
         return np.multiply(product.T, self._rows.root, order="C")
 
     def gram(self, columns: Index, count: int, R: Floats) -> tuple[Floats, Floats]:
         """The last `count` of these columns times all of them, and times R.T, from one pass over the rows."""
-        gain = self.gain[columns]
+        inverse_scale = self.inverse_scale[columns]
         gram, cross = self._source.take(columns).gram(self._rows, self._moments.mean[columns], count, R)
-        gram *= gain
-        gram *= gain[len(columns) - count :, None]
-        return gram, cross * gain[len(columns) - count :, None]
+        gram *= inverse_scale
+        gram *= inverse_scale[len(columns) - count :, None]
+        return gram, cross * inverse_scale[len(columns) - count :, None]
 
     def by_class(self, classes: Index, values: Floats) -> Floats:
         """The vectors over the rows that give each sample its class's row of `values`."""
@@ -143,7 +142,7 @@ class _Compressed(Design):
     def by_class(self, classes: Index, values: Floats) -> Floats:
         return np.ascontiguousarray((self._indicators @ values).T)
 
-    def _products(self, R: Floats, collect: Callable[[Floats, slice], T]) -> list[T]:
+    def _products(self, R: Floats, collect: Reduce) -> Array:
         return self._source.products(self._rows, self._moments, R, collect)
 
 
@@ -155,7 +154,7 @@ class Decoded(Dense):
             self.array[:, columns] if isinstance(columns, slice) else self.array.take(columns, axis=1)
         )
 
-    def blocks(self) -> list[slice]:
+    def blocks(self, widest: int | None = None) -> list[slice]:
         return [slice(0, self.shape[1])]
 
     def centred(self, rows: Selector, mean: Floats) -> Floats:

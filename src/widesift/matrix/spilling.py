@@ -1,17 +1,27 @@
-"""Temporary files that stand in for memory."""
+"""Files as chunked matrices on this machine: read in every pass, or copied once to a temporary file."""
 
 import tempfile
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
 
-from widesift._runtime.progress import report
+from widesift._runtime.progress import tracked
 from widesift._runtime.threads import parallel_stream
 from widesift._types import Array
 from widesift.matrix.base import Matrix
-from widesift.matrix.chunked import ChunkedMatrix, Layout, as_piece, local
+from widesift.matrix.chunked import ChunkedMatrix
 from widesift.matrix.dense import Dense
+from widesift.matrix.forms.compressed import CompressedColumns
+from widesift.matrix.pieces import Layout, Threads, as_piece
 from widesift.matrix.sparse import Sparse
+
+
+def unread(layout: Layout, density: float, *, is_sparse: bool) -> Matrix:
+    """A file whose blocks are read in every pass. `density` is the share of its cells that it stores."""
+    pieces = [[partial(layout.load, *place) for place in row] for row in layout.grid()]
+    edges = layout.row_edges, layout.column_edges
+    return ChunkedMatrix.of(Threads(), pieces, edges, density * layout.row_edges[-1], is_sparse)
 
 
 def on_disk(array: Array) -> Array:
@@ -21,29 +31,30 @@ def on_disk(array: Array) -> Array:
         return np.asarray(np.memmap(file, dtype, "r", offset, shape))
 
 
-def spill(layout: Layout) -> ChunkedMatrix:
+def spill(layout: Layout) -> Matrix:
     """Read a source once into a temporary file, in column order, and map that.
 
     The passes then cost no decompression or transposition, and the operating system decides what stays in
     memory. The file has no name, so it is gone when the process is.
     """
+    grid, burden = layout.grid(), np.zeros(layout.column_edges[-1])
+    places, written = [place for row in grid for place in row], []
     with tempfile.TemporaryFile() as file:
-        places = [place for row in layout.grid() for place in row]
-        report(0, len(places))
-        written = []
-        for piece in parallel_stream(lambda place: as_piece(layout.load(*place)), places):
-            arrays: tuple[Array, ...] = piece.arrays if isinstance(piece, Sparse) else (piece.values().T,)
+        pieces = tracked(parallel_stream(lambda place: as_piece(layout.load(*place)), places), len(places))
+        for piece, (_, across) in zip(pieces, places, strict=True):
+            arrays: tuple[Array, ...] = piece.form().arrays if piece.is_sparse else (piece.values().T,)
+            burden[across] += np.diff(arrays[2]) if piece.is_sparse else piece.shape[0]
             written.append((piece.shape[0], [_append(file, array) for array in arrays]))
-            report(len(written), len(places))
-        file.flush()
         mapped = np.asarray(np.memmap(file, np.uint8, "r"))
-    pieces: list[Matrix] = []
-    for height, entries in written:
-        arrays = tuple(np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in entries)
-        pieces.append(
-            Dense(arrays[0].T) if len(arrays) == 1 else Sparse(arrays[0], arrays[1], arrays[2], height)
-        )
-    return local(layout, pieces)
+
+    def restore(height: int, entries: list[Any]) -> Matrix:
+        first, *rest = (np.ndarray(shape, dtype, mapped, offset) for shape, dtype, offset in entries)
+        return Sparse(CompressedColumns(first, rest[0], rest[1], height)) if rest else Dense(first.T)
+
+    restored = iter(written)
+    rows = [[restore(*next(restored)) for _ in row] for row in grid]
+    edges = layout.row_edges, layout.column_edges
+    return ChunkedMatrix.of(Threads(), rows, edges, burden, rows[0][0].is_sparse)
 
 
 def _append(file: IO[bytes], array: Array) -> tuple[tuple[int, ...], Any, int]:

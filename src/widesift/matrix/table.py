@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from widesift._types import Array, Index
-from widesift.matrix.base import Matrix
+from widesift._types import ALL, Array, Index
+from widesift.matrix.base import Matrix, as_slice
 from widesift.matrix.dense import Dense
-from widesift.matrix.expanded import from_sparse
+from widesift.matrix.forms.compressed import CompressedColumns
 from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
-from widesift.matrix.joined import Joined
+from widesift.matrix.indicators import Indicators
 from widesift.matrix.packed import Packed
+from widesift.matrix.sparse import Sparse
+from widesift.matrix.transform import RowTransform
+from widesift.matrix.views import SideBySide, transformed
 
 # Keys of `Table.metadata` that hold a value for each feature, or for each sample. Genotypes count the first
 # allele, and a frame's column labels are kept here when they are not text, and so cannot be names.
@@ -68,20 +71,39 @@ class Table:
         return np.array(self.matrix.values(), dtype=dtype)
 
     def take(self, features: Index) -> "Table":
-        return self._of(features, self.matrix.take(features))
-
-    def beside(self, values: Array) -> "Table":
-        """The table with more numeric features after its own, and no names. Neither is copied."""
-        return Table(Joined(self.matrix, Dense(values)), None, self.levels)
-
-    def view(self, features: Index) -> "Table":
-        return self._of(features, self.matrix.view(features))
-
-    def _of(self, features: Index, matrix: Matrix) -> "Table":
         levels = {}
         if self.levels:
             levels = {to: self.levels[j] for to, j in enumerate(features.tolist()) if j in self.levels}
-        return Table(matrix, None if self.names is None else self.names[features], levels)
+        return Table(self.matrix.take(features), None if self.names is None else self.names[features], levels)
+
+    def beside(self, values: Array) -> "Table":
+        """The table with more numeric features after its own, and no names. Neither is copied."""
+        return Table(SideBySide(self.matrix, Dense(values)), None, self.levels)
+
+    def transformed(self, transform: RowTransform) -> "Table":
+        return replace(self, matrix=transformed(self.matrix, transform))
+
+    def coded(self, features: Index, levels: Index, known: Mapping[int, Sequence[str]]) -> Matrix:
+        """Column j is the feature `features[j]`, or if `levels[j]` ≥ 0, the indicator of that level.
+
+        The levels of a categorical feature are those in `known`, and any other category is missing.
+        """
+        is_level = levels >= 0
+        numeric = self.matrix.take(as_slice(features[~is_level]))
+        if not is_level.any():
+            return numeric
+        meanings: list[int] = []
+        sizes, firsts = np.zeros((2, self.shape[1]), np.intp)
+        for j in np.unique(features[is_level]).tolist():
+            position = {text: level for level, text in enumerate(known[j])}
+            sizes[j], firsts[j] = max(len(position), 1), len(meanings)
+            meanings += [position.get(text, -1) for text in self.levels[j]]
+        every = Indicators(self.matrix, features, levels, sizes, firsts, np.array([*meanings, -1]))
+        if is_level.all():
+            return every.take(ALL)
+        return SideBySide(
+            numeric, every.take(is_level.nonzero()[0]), is_level.argsort(kind="stable").argsort()
+        )
 
     def on(self, device: str | None) -> "Table":
         """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""
@@ -120,7 +142,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         table = X
     elif sparse.issparse(X):
         _check(X)
-        table = Table(from_sparse(X))
+        table = Table(_from_sparse(X))
     elif is_on_gpu(X):
         from widesift.matrix.gpu import wrap
 
@@ -135,7 +157,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         values, levels = encode_frame(X)
         _check(values)
         table = Table(
-            from_sparse(values) if sparse.issparse(values) else Dense(values),
+            _from_sparse(values) if sparse.issparse(values) else Dense(values),
             frame_names(X),
             levels,
             {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},
@@ -156,7 +178,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
 
 def packed_table(calls: Array, n_samples: int) -> Table:
     """Genotypes at two bits a call, with a row of bytes for each site as in a PLINK bed file."""
-    return Table(Packed(calls, n_samples))
+    return Table(Packed(calls, np.arange(n_samples)))
 
 
 def is_on_gpu(array: Any) -> bool:
@@ -178,6 +200,14 @@ def table_columns(X: Any, features: Index) -> tuple[Table, int]:
         return as_table(X[:, features]), X.shape[1]
     table = as_table(X)
     return table.take(features[features < table.shape[1]]), table.shape[1]
+
+
+def _from_sparse(X: Any) -> Matrix:
+    """Sparse columns, or an array if that is the smaller."""
+    value_bytes = 4 if X.dtype == np.float32 else 8
+    if X.nnz * (value_bytes + 4) <= X.shape[0] * X.shape[1] * value_bytes:
+        return Sparse(CompressedColumns.from_scipy(X))
+    return Dense(X.astype(f"f{value_bytes}", copy=False).toarray())
 
 
 def _is_everything(key: Any) -> bool:

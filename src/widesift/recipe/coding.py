@@ -6,9 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from widesift._types import Index
-from widesift.matrix import Matrix, Rows, Table
-from widesift.matrix.dense import Dense
+from widesift._types import Array, Index, Selector
+from widesift.matrix import Matrix, Rows, Table, as_table
 from widesift.matrix.frames import level_text
 
 Levels = Mapping[int, tuple[str, ...]]
@@ -18,15 +17,19 @@ def training_levels(table: Table, rows: Rows) -> Levels:
     """The levels of each categorical feature that occur in `rows`."""
     features = np.fromiter(table.levels, dtype=np.intp)
 
-    def visit(block: Matrix, span: slice) -> dict[int, tuple[str, ...]]:
-        seen = {}
-        for feature, codes in zip(features[span].tolist(), block.values(rows.selector).T, strict=True):
-            present = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).nonzero()[0]
-            seen[feature] = tuple(table.levels[feature][code] for code in present.tolist())
-        return seen
+    def visit(block: Matrix, _: Selector) -> Array:
+        present = (
+            np.bincount(c[~np.isnan(c)].astype(np.intp)).nonzero()[0] for c in block.values(rows.selector).T
+        )
+        return np.fromiter(present, object, block.shape[1])
 
-    parts = table.matrix.take(features).scan(visit) if len(features) else []
-    return {feature: levels for part in parts for feature, levels in part.items()}
+    if not len(features):
+        return {}
+    seen = table.matrix.take(features).scan(visit)
+    return {
+        j: tuple(table.levels[j][code] for code in codes.tolist())
+        for j, codes in zip(features.tolist(), seen, strict=True)
+    }
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +69,8 @@ class Coding:
         """The coded columns of a table that has only `inputs`. A level not seen in training is missing."""
         if not self.levels and not table.levels:
             return table.matrix
-        table = self._conform(table)
-        start = np.zeros(table.shape[1], dtype=np.intp)
-        meanings: list[float] = []
-        for place, found in table.levels.items():
-            known = {text: code for code, text in enumerate(self.levels[int(self.inputs[place])])}
-            start[place] = len(meanings)
-            meanings += [known.get(text, np.nan) for text in found]
-        places = self.inputs.searchsorted(self.features)
-        return table.matrix.take(places).indicators(self.level, start[places], np.array([*meanings, np.nan]))
+        known = {place: self.levels[j] for place, j in enumerate(self.inputs.tolist()) if j in self.levels}
+        return self._conform(table).coded(self.inputs.searchsorted(self.features), self.level, known)
 
     def _conform(self, table: Table) -> Table:
         """Read each column as the kind that it was in training: no file says that 1, 2, 3 are codes."""
@@ -97,4 +93,4 @@ class Coding:
             else:
                 numbers, column[present] = np.unique(column[present], return_inverse=True)
                 levels[place] = tuple(level_text(number) for number in numbers)
-        return Table(Dense(values), table.names, levels)
+        return Table(as_table(values).matrix, table.names, levels)

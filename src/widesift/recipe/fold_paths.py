@@ -10,7 +10,8 @@ from scipy.linalg import pinvh
 
 from widesift._types import Floats, Index
 from widesift.recipe.training import Training
-from widesift.scoring.path import LONGEST_STEP, Path
+from widesift.scoring.batches import LONGEST_STEP
+from widesift.scoring.path import Path
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.solvers.quadratic_penalty import QuadraticPath
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from widesift._runtime.threads import parallel_map
+from widesift._runtime.threads import parallel_map, spans
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Matrix, Rows, Table
-from widesift.matrix.base import BLOCK_CELLS, spans
+from widesift.matrix.base import BLOCK_CELLS
 from widesift.recipe.coding import Coding
 from widesift.recipe.normalization import Normalizer
 from widesift.recipe.training import Training
@@ -112,7 +112,7 @@ def build_model(
     design = problem.design
     rules = fit_rules(problem, solution, K, priors)
     moments = design.moments.take(columns)
-    spread = moments.sd * design.gain[columns]
+    spread = moments.sd * design.inverse_scale[columns]
     class_means = np.zeros((K, len(columns)))
     class_means[problem.present] = (
         problem.scores @ design.take(columns).cross(problem.response) / (problem.n * spread)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from widesift._types import Floats, Index, Mask
-from widesift.matrix import Rows, Table
+from widesift.matrix import Rows, RowTransform, Table
 
 METHODS = ("none", "log", "library")
 # Logarithms of measurements stay below this: 2**25 is past any count or intensity in common use.
@@ -41,7 +41,7 @@ class Normalizer:
         if self.method == "library":
             libraries = self.libraries(table) if libraries is None else libraries
             factors = self.size / np.where(libraries > 0, libraries, np.inf)
-        return Table(table.matrix.logged(factors, which), table.names, table.levels)
+        return table.transformed(RowTransform(factors, _log, which))
 
     def _refuse_categories(self, table: Table, measured: Mask) -> None:
         for j in table.levels:
@@ -49,6 +49,11 @@ class Normalizer:
                 raise ValueError(
                     f"{table.describe(j)} held numbers in training, but is now text or a category"
                 )
+
+
+def _log(values: Floats) -> Floats:
+    """log(1 + x), where a negative value counts as zero."""
+    return np.log1p(np.maximum(values, 0.0, out=values), out=values)
 
 
 def measured_features(table: Table, covariates: Index | None) -> Mask:

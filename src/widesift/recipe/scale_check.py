@@ -27,7 +27,7 @@ ABSENT_LIBRARY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class ScaleCheck:
     """Summaries of the watched `features` after normalisation. It holds no training sample."""
 
     features: Index
@@ -41,7 +41,7 @@ class Reference:
     library_shares: Floats  # each feature's share of the library, if the model divides by it
 
     @classmethod
-    def learn(cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index) -> "Reference":
+    def learn(cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index) -> "ScaleCheck":
         numeric = np.setdiff1d(
             np.arange(table.shape[1]), np.fromiter(table.levels, np.intp), assume_unique=True
         )

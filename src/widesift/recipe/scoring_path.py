@@ -104,7 +104,7 @@ def scoring_path(
         gaps, rows, values = [], [], []
         for solutions in Path(problem, ridge, tol).follow(grid[order]):
             gaps += solutions.gaps.tolist()
-            coefs = solutions.coefs * problem.design.gain[solutions.columns, None]
+            coefs = solutions.coefs * problem.design.inverse_scale[solutions.columns, None]
             for B, selected in zip(coefs, solutions.selected, strict=True):
                 rows.append(solutions.columns[selected])
                 values.append(B[selected])

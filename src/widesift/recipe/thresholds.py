@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from widesift._runtime.threads import spans
 from widesift._types import Floats, Index
 from widesift.matrix import Rows
-from widesift.matrix.base import spans
 from widesift.recipe.labels import Labels
 from widesift.scoring.problem import Problem
 

@@ -10,8 +10,8 @@ from widesift._runtime.memory import budget
 from widesift._runtime.threads import parallel_map
 from widesift._types import Floats, Index
 from widesift.matrix import Design, Matrix, Rows, Table
-from widesift.matrix.compression import compress
 from widesift.recipe.coding import Coding, training_levels
+from widesift.recipe.compression import compress
 from widesift.recipe.normalization import Normalizer, library_size, measured_features
 from widesift.scoring.problem import Problem
 from widesift.screening.cutoffs import generous_cutoff
@@ -69,7 +69,7 @@ class Preparation:
         source, read = table, np.arange(table.shape[1])
         if all(screens):  # one pass fetches what every fold has kept
             read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))
-            source = table.view(read)
+            source = table.take(read)
         room = table.matrix.spare_room()
         normalised: dict[float, Table] = {}
         views: dict[Any, tuple[Normalizer, Coding, Matrix]] = {}
@@ -88,7 +88,7 @@ class Preparation:
                     Coding.of(screen.kept if screen else read, levels),
                     normalised[normalizer.size],
                 )
-                inputs = inputs.view(read.searchsorted(screen.kept)) if screen else inputs
+                inputs = inputs.take(read.searchsorted(screen.kept)) if screen else inputs
                 views[key] = normalizer, coding, coding.apply(inputs)
             return views[key]
 

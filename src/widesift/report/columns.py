@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from widesift._types import Array, Floats, Index
+from widesift._types import Array, Floats, Index, Selector
 from widesift.estimators.inputs import feature_names
 from widesift.matrix import Rows, Table, as_table
 from widesift.recipe.arguments import find_features
@@ -36,7 +36,7 @@ def column_names(coding: Coding, names: Sequence[str] | Array) -> list[str]:
 
 def covariate_features(estimator: Any) -> Index:
     """The positions of a fitted estimator's covariates."""
-    if estimator.covariates is None:
+    if getattr(estimator, "covariates", None) is None:
         return np.zeros(0, dtype=np.intp)
     heading = as_table(np.zeros((1, estimator.n_features_in_)), feature_names(estimator))
     return find_features("covariates", estimator.covariates, heading)
@@ -65,12 +65,16 @@ def close_correlates(model: Model, table: Table) -> list[dict[int, float]]:
     own = coding.features.searchsorted(model.coding.features) + np.maximum(model.coding.level, 0)
     standard = coded.matrix.take(own).centred(rows.selector, moments.mean[own]) / (scale[own] * len(rows))
 
-    def close(products: Floats, span: slice) -> Floats:
-        r = products / scale[span]
-        places, others = (np.abs(r) >= CLOSE_CORRELATION).nonzero()
-        return np.array([places, coding.features[span][others], r[places, others]])
+    def close(products: Floats, at: Selector) -> Array:
+        r, features, hits = products / scale[at], coding.features[at], np.full(products.shape[1], None)
+        is_close = np.abs(r) >= CLOSE_CORRELATION
+        for j in np.flatnonzero(is_close.any(axis=0)):
+            places = is_close[:, j].nonzero()[0]
+            hits[j] = np.array([places, np.full(len(places), features[j]), r[places, j]])
+        return hits
 
-    hits = np.hstack(coded.matrix.products(rows, moments, np.ascontiguousarray(standard.T), close))
+    by_column = coded.matrix.products(rows, moments, np.ascontiguousarray(standard.T), close)
+    hits = np.hstack([np.empty((3, 0)), *(each for each in by_column if each is not None)])
     hits = hits[:, np.lexsort((-np.abs(hits[2]), hits[0]))]
     for place, (_, features, r) in enumerate(
         np.split(hits, hits[0].searchsorted(range(1, len(own))), axis=1)

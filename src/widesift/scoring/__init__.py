@@ -1,5 +1,5 @@
-"""Penalised optimal scoring: the scores, the solver and the classification rule.
+"""Penalised optimal scoring. Start at `objective.py`, and then `path.py`.
 
 Equation numbers and lemmas are those of "Prediction and estimation consistency of sparse multi-class
-penalized optimal scoring". Inside the solver, `shift` is nα and U is XᵀR / nα.
+penalized optimal scoring".
 """

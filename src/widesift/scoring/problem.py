@@ -8,17 +8,12 @@ import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design
-from widesift.scoring.array_ops import in_use, product, side_by_side, take_rows
-from widesift.scoring.scores import optimal_scores
-from widesift.scoring.solvers.pools import DensePool, GramPool, Pool, SparsePool
+from widesift.scoring.array_ops import in_use, product, side_by_side
+from widesift.scoring.objective import optimal_scores
 from widesift.scoring.twins import N_PROBES, find_twins, probes
 
 # A column that keeps less than this share of its length after a projection lay in the space projected out.
 SPANNED = 1e-10
-# Below this many cells a dense working set is cheap whatever the data.
-SMALL_SET = 1 << 15
-# A stored value costs about this many dense cells in a sweep.
-SPARSE_PREMIUM = 5
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ class Problem:
     present : the classes that have any weight, in the order of the rows of `scores`
     weights : the penalty weights; infinite for a column that the solver must leave alone
     leader : the column that stands for each column among its twins
-    lengths, pull : ‖x_j‖ before any projection, and ‖x_jᵀY‖
+    lengths, gradient_norms : ‖x_j‖ before any projection, and ‖x_jᵀY‖
     """
 
     def __init__(self, design: Design, classes: Index, penalty_weights: Floats) -> None:
@@ -91,9 +86,9 @@ class Problem:
         by_class[self.present] = self.scores
         self.response = design.by_class(classes, by_class)
 
-        self.covariates = ((penalty_weights == 0) & (design.gain > 0)).nonzero()[0]
+        self.covariates = ((penalty_weights == 0) & (design.inverse_scale > 0)).nonzero()[0]
         self.basis = np.empty((0, design.shape[0]))
-        self.lengths = lengths = design.moments.sd * design.gain * np.sqrt(self.n)
+        self.lengths = lengths = design.moments.sd * design.inverse_scale * np.sqrt(self.n)
         if len(self.covariates):
             unit = design.columns(self.covariates) / lengths[self.covariates, None]
             left, singular, right = np.linalg.svd(unit, full_matrices=False)
@@ -108,9 +103,9 @@ class Problem:
         usable = (penalty_weights > 0) & (np.abs(signatures).max(axis=0) > SPANNED * lengths)
         self.weights = np.where(usable, penalty_weights, np.inf)
         self.leader = find_twins(signatures, self.weights)
-        self.pull = np.sqrt(np.einsum("ij,ij->j", gradient, gradient))
-        self.pull[self.pull <= 1e-14 * lengths * np.sqrt(self.n)] = 0.0
-        self.alpha_max = float((self.pull / self.weights).max(initial=0.0)) / self.n
+        self.gradient_norms = np.sqrt(np.einsum("ij,ij->j", gradient, gradient))
+        self.gradient_norms[self.gradient_norms <= 1e-14 * lengths * np.sqrt(self.n)] = 0.0
+        self.alpha_max = float((self.gradient_norms / self.weights).max(initial=0.0)) / self.n
 
     def project(self, vectors: Floats) -> Floats:
         """Vectors over the rows, less their part in the span of the unpenalised columns."""
@@ -129,32 +124,6 @@ class Problem:
         others = others[self.leader[others].argsort(kind="stable")]
         leaders, starts = np.unique(self.leader[others], return_index=True)
         return dict(zip(leaders.tolist(), np.split(others, starts)[1:], strict=True))
-
-    def pool(self, columns: Index, known: Pool | None = None, origins: Index | None = None) -> Pool:
-        """The problem on `columns`. Those that are at `origins` in the pool `known` are not read again."""
-        design, n_rows, size = self.design, self.design.shape[0], len(columns)
-        is_small = n_rows * size <= SMALL_SET
-        if not is_small:
-            sparse = design.sparse_columns(columns)
-            if sparse is not None and SPARSE_PREMIUM * sparse.stored < min(n_rows, 2 * size) * size:
-                intercept = design.rows.root / np.sqrt(self.n)
-                return SparsePool(sparse, np.vstack([intercept, self.basis]), self.Y)
-            if size < n_rows:
-                return self._gram_pool(columns, known if isinstance(known, GramPool) else None)
-        if origins is None or not (isinstance(known, DensePool) and len(known.X)) or is_small:
-            return DensePool(self.project(design.columns(columns)), self.Y)
-        X, new = take_rows(known.X, origins, np.empty((size, n_rows))), (origins < 0).nonzero()[0]
-        new = new[columns[new].argsort()]
-        X[new] = self.project(design.columns(columns[new]))
-        return DensePool(X, self.Y)
-
-    def _gram_pool(self, columns: Index, known: GramPool | None) -> GramPool:
-        old = 0 if known is None else len(known.G)
-        rows, C = self.design.gram(columns, len(columns) - old, self.Y)
-        if len(self.basis):
-            loadings = self.design.take(columns).cross(self.basis)
-            rows -= loadings[:, old:].T @ loadings
-        return GramPool(rows, C, self.total) if known is None else known.extended(rows, C)
 
     def fitted(self, columns: Index, coefs: Floats, values: Floats | None = None) -> Floats:
         """XB for a stack of B, as (alphas, q, rows), from X or the columns' `values`, unprojected."""

@@ -36,7 +36,7 @@ def fit_rules(problem: Problem, solutions: Solutions, n_classes: int, priors: Fl
 
     centroids = np.zeros((len(solutions), n_classes, problem.q))
     centroids[:, problem.present] = problem.scores @ cross @ rotation
-    scalings = (solutions.coefs * problem.design.gain[solutions.columns, None]) @ (whiten @ rotation)
+    scalings = (solutions.coefs * problem.design.inverse_scale[solutions.columns, None]) @ (whiten @ rotation)
     shares = np.zeros(n_classes)
     shares[problem.present] = problem.counts if priors is None else priors[problem.present]
     with np.errstate(divide="ignore"):

@@ -37,10 +37,10 @@ def find_twins(signatures: Floats, weights: Floats) -> Index:
         order = np.lexsort((coordinate, family))
         jumps = (np.diff(family[order]) != 0) | (np.diff(coordinate[order]) > TOLERANCE)
         family[order] = np.concatenate([[0], jumps.cumsum()])
-    price = weights[suspects] / lengths[suspects]
+    unit_cost = weights[suspects] / lengths[suspects]
     cheapest, first = np.full(len(suspects), np.inf), np.full(len(suspects), len(weights))
-    np.minimum.at(cheapest, family, price)
-    eligible = price <= cheapest[family] * (1 + TOLERANCE)
+    np.minimum.at(cheapest, family, unit_cost)
+    eligible = unit_cost <= cheapest[family] * (1 + TOLERANCE)
     np.minimum.at(first, family[eligible], suspects[eligible])
     leader[suspects] = first[family]
     return leader

@@ -1,25 +1,21 @@
-"""Cut columns into levels.
+"""The cut rule: the one definition of a column's levels.
 
-The rule, for J slices: a column with at most J distinct values keeps them as its levels. Any other is cut
-into right-closed slices at the order statistics ⌈nj/J⌉, and a value that more than n/J samples share gets
-a level of its own. Missing values are left out.
+For J slices, a column with at most J distinct values keeps them as its levels. Any other is cut into
+right-closed slices at the order statistics ⌈nj/J⌉, and a value that more than n/J samples share gets a level
+of its own. Missing values are left out.
+
+Every kernel that looks for cuts calls `choose_cuts`, except the GPU's, which cannot call compiled host code.
 """
-
-from collections.abc import Callable
-from typing import Any, cast
 
 import numpy as np
 
-from widesift._runtime.compiling import subroutine
+from widesift._runtime.compiling import flag, integer, subroutine
 from widesift._types import Array, Floats, Index
 
 # Sums of fractional weights that should be equal differ by rounding. Integer sums are exact.
 SLACK = 1e-13
 # Up to this many levels, comparing with every cut beats a binary search.
 FEW_LEVELS = 8
-# numba compiles a function anew for each literal that it is given. These make literals ordinary values.
-integer: Callable[[Any], int] = cast(Any, np.int64)
-flag: Callable[[bool], bool] = cast(Any, np.bool_)
 
 
 def refuse_infinity(values: Array) -> None:

@@ -10,6 +10,8 @@ from scipy import special
 from widesift._runtime.compiling import kernel
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
+from widesift.screening.counts import tabulate
+from widesift.screening.fold_classes import FoldClasses
 
 # Scores are ranked at this many bits, so that rounding never decides between equal tables.
 RANK_BITS = 36
@@ -54,7 +56,7 @@ def associate(
         slices[categorical] = max(len(table), 2)
     for feature, levels in table.levels.items():
         slices[feature] = max(len(levels), 2)
-    results = table.matrix.tabulate(folds, classes, slices, pearson)
+    results = tabulate(table.matrix, FoldClasses(folds, classes), slices, pearson)
     return [
         Association(chi_square, n_levels.astype(np.intp), degrees.astype(np.intp), rows.total)
         for rows, (chi_square, n_levels, degrees) in zip(folds, results, strict=True)

@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
-from widesift._processes import process_map
 from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
@@ -24,7 +23,7 @@ from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
 from widesift.selection.measures import Measures, Outcomes, score
 from widesift.selection.permutations import p_value, shuffle_labels, statistic
-from widesift.selection.scheduling import run_fits
+from widesift.selection.scheduling import on_threads, run_fits
 from widesift.selection.tuning import enough_threads
 
 # Folds share training samples, so a sample counts as a half at the high end of an interval. At the low end
@@ -156,7 +155,7 @@ def assess(
             few_threads = partial(enough_threads, data, labels, estimator.is_sparse)
             done = run_fits(run, data, jobs, fits, few_threads, finished)
         else:
-            done = process_map(partial(run, data), jobs, False, finished)
+            done = on_threads(run, data, jobs, finished)
         results, null = done[: len(folds)], done[len(folds) :]
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None

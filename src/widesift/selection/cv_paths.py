@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from widesift._runtime.threads import parallel_map
-from widesift._types import Floats, Index
+from widesift._types import ALL, Floats, Index
 from widesift.matrix import Rows
-from widesift.matrix.base import ALL
 from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.training import Training
 from widesift.scoring.array_ops import side_by_side, stacked

@@ -199,7 +199,7 @@ def _calibrate(model: Model, solution: Solutions, path: CVPath, held: Validation
         problem = training.problem
         coefs = np.zeros((len(solution.columns), held.n_classes))
         coefs[:, problem.present] = solution.coefs[0] @ problem.scores.T * (problem.counts / problem.n)
-        return np.asarray(coefs * problem.design.gain[solution.columns, None])
+        return np.asarray(coefs * problem.design.inverse_scale[solution.columns, None])
 
     def one(job: tuple[Training, Solutions, HeldOutRows]) -> tuple[Floats, Floats]:
         training, own, samples = job

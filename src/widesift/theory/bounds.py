@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from widesift._runtime.threads import spans
 from widesift._types import Floats
-from widesift.matrix.base import spans
 from widesift.theory.covariance import Covariance
 
 # Cells of XᵀX held at a time: 32 MB.

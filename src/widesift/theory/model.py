@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from widesift._types import Floats, Index
 from widesift.recipe.arguments import check_count, check_number, random_generator, read_priors
 from widesift.recipe.scoring_path import scoring_path
-from widesift.scoring.scores import optimal_scores
+from widesift.scoring.objective import optimal_scores
 from widesift.theory.bounds import Bounds, compare, largest_correlation
 from widesift.theory.covariance import Covariance, LowRank, as_covariance
 from widesift.theory.errors import misclassification

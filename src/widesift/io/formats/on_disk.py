@@ -14,13 +14,12 @@ import numpy as np
 from scipy import sparse
 
 from widesift._runtime.memory import budget
-from widesift._runtime.progress import report
+from widesift._runtime.progress import tracked
 from widesift._types import Array, Floats, Index, Mask
 from widesift.io.limits import in_units
-from widesift.io.mapped import Mapped
-from widesift.matrix import Matrix, Table
-from widesift.matrix.chunked import Layout, unread
-from widesift.matrix.spilling import spill
+from widesift.matrix import Matrix, Table, as_table
+from widesift.matrix.pieces import Layout
+from widesift.matrix.spilling import spill, unread
 
 Load: TypeAlias = Callable[[slice, slice], Any]
 
@@ -99,7 +98,7 @@ class OnDisk:
             whole = distribute(self.layout, self.density, is_sparse=self.kind == "sparse")
             return Table(_select(whole, rows, columns))
         if self.mapped is not None:
-            return Table(_select(Mapped(self.mapped), rows, columns))
+            return Table(_select(as_table(self.mapped).matrix, rows, columns))
         part = self._part(rows, columns)
         if self.one_pass and len(part.row_edges) == 2:
             return Table(unread(part, self.density, is_sparse=self.kind == "sparse"))
@@ -138,15 +137,12 @@ class OnDisk:
         )
 
     def _each(self, function: Callable[[Any], Any], jobs: list[Any]) -> Iterator[Any]:
-        report(0, len(jobs))
         if self.is_remote:
             dask: Any = importlib.import_module("dask")
             results = dask.compute(
                 *(dask.delayed(partial(function, job), name=f"gather-{uuid4()}")() for job in jobs)
             )
-        for done, result in enumerate(results if self.is_remote else map(function, jobs), 1):
-            report(done, len(jobs))
-            yield result
+        return tracked(iter(results) if self.is_remote else map(function, jobs), len(jobs))
 
 
 def _select(matrix: Matrix, rows: Index, columns: Index) -> Matrix:

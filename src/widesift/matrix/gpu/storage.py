@@ -1,24 +1,26 @@
 """The passes over a matrix that a GPU holds. What goes in and what comes out is on the host."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import cupy
 import numpy as np
 
-from widesift._types import Array, Floats, Index, Mask
-from widesift.matrix.base import ALL, Matrix, Moments, Selector, column_moments, spans
-from widesift.matrix.decoding import by_columns
+from widesift._runtime.threads import spans
+from widesift._types import ALL, Array, Floats, Index, Selector
+from widesift.matrix.base import Matrix, Reduce
 from widesift.matrix.dense import Dense
+from widesift.matrix.forms.dense_kernels import by_columns
+from widesift.matrix.forms.device import DeviceValues
+from widesift.matrix.moments import Moments, column_moments
 from widesift.matrix.rows import Rows
-from widesift.screening.fold_classes import FoldClasses, Summarise
-from widesift.screening.kernels.gpu import count_levels, countable, level_cells
-from widesift.screening.kernels.sparse import merged
+from widesift.matrix.transform import RowTransform
+from widesift.matrix.views import transformed
 
-# A block has at most this many cells, and the screen's at most this many counts.
-BLOCK_CELLS, BLOCK_COUNTS = 1 << 26, 1 << 24
+# A block has at most this many cells.
+BLOCK_CELLS = 1 << 26
 # An operation holds up to about four float64 copies of a block.
 WORK_BYTES = 4 * 8 * BLOCK_CELLS
 # A fold keeps its centred columns if they take at most this share of the memory that is free beside that.
@@ -62,11 +64,12 @@ class OnGpu(Matrix):
         with self._working():
             return OnGpu(self.source.take_rows(rows), self.device)
 
-    def logged(self, factors: Floats, which: Mask) -> "OnGpu":
-        return OnGpu(self.source.logged(factors, which), self.device)
+    def transformed(self, transform: RowTransform) -> "OnGpu":
+        return OnGpu(transformed(self.source, transform), self.device)
 
-    def indicators(self, level: Floats, start: Index, meanings: Floats) -> "OnGpu":
-        return OnGpu(self.source.indicators(level, start, meanings), self.device)
+    def form(self) -> DeviceValues:
+        with self._working():
+            return DeviceValues(self.source.values(), self._working)
 
     def compacted(self, room: int) -> "OnGpu":
         """The room that counts is the GPU's."""
@@ -106,8 +109,8 @@ class OnGpu(Matrix):
         # CuPy's results are in C order.
         return _centre(values.T, mean[:, None]).T if by_columns(values) else _centre(values, mean)
 
-    def blocks(self) -> list[slice]:
-        return spans(self.shape[1], max(1, BLOCK_CELLS // max(self.shape[0], 1)))
+    def blocks(self, widest: int | None = None) -> list[slice]:
+        return spans(self.shape[1], max(1, min(BLOCK_CELLS // max(self.shape[0], 1), widest or BLOCK_CELLS)))
 
     def _bands(self) -> list[slice]:
         return spans(self.shape[0], max(1, BLOCK_CELLS // max(self.shape[1], 1)))
@@ -146,11 +149,12 @@ class OnGpu(Matrix):
                     return band.start + row, column
         return None
 
-    def block_moments(self, rows: Rows) -> Floats:
+    def block_moments(self, folds: Sequence[Rows]) -> Floats:
         with self._working():
-            return _host(
-                column_moments(self.source.values(rows.selector), cupy.asarray(rows.kept), rows.total)
-            )
+            parts = [
+                column_moments(self.source.values(r.selector), cupy.asarray(r.kept), r.total) for r in folds
+            ]
+            return _host(cupy.stack(parts))
 
     def block_extremes(self, rows: Rows) -> Floats:
         with self._working():
@@ -158,26 +162,15 @@ class OnGpu(Matrix):
             found = block.min(axis=0).clip(None, 0), block.max(axis=0).clip(0, None)
             return _host(cupy.stack([*found, (block > cupy.floor(block)).any(axis=0)]))
 
-    def block_products(self, rows: Rows, moments: Moments, R: Floats) -> Floats:
-        with self._working():
-            return _host(cupy.asarray(rows.spread(R)) @ self._centred(ALL, moments.mean))
+    def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
+        def visit(span: slice) -> Array:
+            with self._working():
+                block = _host(
+                    cupy.asarray(rows.spread(R)) @ self.take(span)._centred(ALL, moments.mean[span])
+                )
+            return collect(block, span)
 
-    def table_blocks(self, strata: FoldClasses, cells: int = BLOCK_CELLS) -> list[slice]:
-        return spans(self.shape[1], max(1, min(cells // self.shape[0], BLOCK_COUNTS // level_cells(strata))))
-
-    def block_tables(self, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
-        here = countable(strata, n_slices)
-        if not here.any():
-            return Dense(self.values()).tables(strata, n_slices, summarise)
-        if not here.all():
-            parts = [
-                (at, self.take(at).block_tables(strata, n_slices[at], summarise))
-                for at in (here.nonzero()[0], (~here).nonzero()[0])
-            ]
-            return merged(parts, self.shape[1])
-        with self._working():
-            tables = _host(count_levels(self.source.values(), strata, n_slices))
-        return np.array([summarise(fold.astype(np.float64)) for fold in tables])
+        return self._pass(visit, self.blocks())
 
 
 class _Decoded(OnGpu):

@@ -6,10 +6,10 @@ import cupy
 import cupyx
 import numpy as np
 
-from widesift._runtime.threads import parallel_map
-from widesift.matrix.base import Matrix, spans
-from widesift.matrix.decoding import DECODABLE, by_columns
+from widesift._runtime.threads import parallel_map, spans
+from widesift.matrix.base import Matrix
 from widesift.matrix.dense import Dense
+from widesift.matrix.forms.dense_kernels import DECODABLE, by_columns
 from widesift.matrix.gpu.storage import WORK_BYTES, OnGpu, free_memory
 
 # The driver copies ordinary memory on one thread. Ours copy it into pinned buffers of this size, which the

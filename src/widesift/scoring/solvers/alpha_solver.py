@@ -1,4 +1,4 @@
-"""Follow the path on a pool of candidate columns, one alpha at a time."""
+"""Solve one alpha on a pool of columns: pick a working set, and choose the method that costs least on it."""
 
 from typing import NamedTuple
 
@@ -25,9 +25,9 @@ MAX_STALLS = 3
 
 
 class Point(NamedTuple):
-    """B on the pool at nα = `shift`, with what its certificate needs."""
+    """B on the pool at one alpha, with what its certificate needs."""
 
-    shift: float
+    n_alpha: float
     B: Floats
     gradient: Floats  # XᵀR
     rss: float
@@ -41,22 +41,22 @@ class AlphaSolver:
         self.total, self.n_rows, self.ridge, self.limit = total, n_rows, ridge, limit
         self.descent, self.expected_sweeps = Descent(ridge), 10.0
 
-    def step(self, pool: Pool, weights: Floats, before: Point, last: Point, shift: float) -> Point:
-        """The solution at nα = `shift`, from the two before it."""
-        ahead = reach(before.shift, last.shift, shift)
-        B, gradient, urgency = _extrapolate(
-            before.B, last.B, before.gradient, last.gradient, ahead, weights, shift
+    def step(self, pool: Pool, weights: Floats, before: Point, last: Point, n_alpha: float) -> Point:
+        """The solution at that nα, from the two before it."""
+        ahead = reach(before.n_alpha, last.n_alpha, n_alpha)
+        B, gradient, kkt_ratios = _extrapolate(
+            before.B, last.B, before.gradient, last.gradient, ahead, weights, n_alpha
         )
         rss, stalls, best, previous = last.rss, 0, np.inf, last.B
         while True:
-            working = _most_urgent(urgency)
+            working = _working_set(kkt_ratios)
             if len(working):
-                self._solve(pool, working, B, gradient, rss, weights, shift, previous, careful=stalls > 0)
+                self._solve(pool, working, B, gradient, rss, weights, n_alpha, previous, careful=stalls > 0)
             gradient, rss = pool.evaluate(B)
-            gap, outsiders = _review(B, gradient, rss, weights, self.ridge, shift, working, urgency)
+            gap, outsiders = _review(B, gradient, rss, weights, self.ridge, n_alpha, working, kkt_ratios)
             stalls += outsiders == 0 and not gap < best / 2
             if gap <= self.limit or stalls == MAX_STALLS:
-                return Point(shift, B, gradient, rss, gap)
+                return Point(n_alpha, B, gradient, rss, gap)
             best, previous = np.inf if outsiders else min(best, gap), B
 
     def _solve(
@@ -67,7 +67,7 @@ class AlphaSolver:
         gradient: Floats,
         rss: float,
         weights: Floats,
-        shift: float,
+        n_alpha: float,
         previous: Floats,
         careful: bool,
     ) -> None:
@@ -75,18 +75,11 @@ class AlphaSolver:
         B, weights = whole.take(working, axis=0), weights.take(working)
         (m, q), n = B.shape, self.n_rows
         limit = self.limit * (0.1 if careful else 0.9)
-        sweep_cost, gram_cost = pool.costs(m, q)
         by_samples = n <= m and not careful and (q > 1 or 3 * n < m)
-        if by_samples:
-            cost = FLOP * (3.5 * n * n * m + n**3 + m * m * (n / 2 + 60) + m**3 / 3)
-        else:
-            cost = gram_cost + FLOP * (m**3 / 3 + 150 * m * m if q == 1 else 3.5 * m**3 + 250 * m * m)
-        budget = (
-            MAX_SWEEPS if m > LARGEST_NEWTON else (cost - DESCENT_OVERHEAD) / (sweep_cost + SWEEP_OVERHEAD)
-        )
+        budget = _sweeps_per_factorisation(pool, n, m, q, by_samples)
         if budget >= self.expected_sweeps and (m > LARGEST_NEWTON or not careful):
             start, most = gradient.take(working, axis=0), min(int(2 * budget), MAX_SWEEPS)
-            sweeps = self.descent.solve(pool.sweeper(working), B, start, rss, weights, shift, limit, most)
+            sweeps = self.descent.solve(pool.sweeper(working), B, start, rss, weights, n_alpha, limit, most)
             self.expected_sweeps = min((self.expected_sweeps + (sweeps or 4 * budget)) / 2, MAX_SWEEPS)
             if sweeps or m > LARGEST_NEWTON:
                 whole[working] = B
@@ -95,54 +88,64 @@ class AlphaSolver:
             _drop_reversed(B, previous, working)
         samples = pool.samples(working) if by_samples else None
         if samples or q > 1:
-            newton(
-                *(samples or pool.gram(working)),
-                self.total,
-                bool(samples),
-                B,
-                weights,
-                self.ridge,
-                shift,
-                limit,
-            )
+            X, Y = samples or pool.gram(working)
+            newton(X, Y, self.total, bool(samples), B, weights, self.ridge, n_alpha, limit)
         else:
-            lasso(*pool.gram(working), self.total, B, weights, self.ridge, shift, limit)
+            lasso(*pool.gram(working), self.total, B, weights, self.ridge, n_alpha, limit)
         whole[working] = B
 
 
-def reach(before: float, last: float, shift: float) -> float:
-    """How many times the last step in nα to go on along its line, to arrive at `shift`."""
-    return min((shift - last) / (last - before), 4.0) if last < before else 0.0
+def _sweeps_per_factorisation(pool: Pool, n: int, m: int, q: int, by_samples: bool) -> float:
+    """The cost model: how many sweeps over m columns take as long as Newton's method would."""
+    if m > LARGEST_NEWTON:
+        return MAX_SWEEPS
+    sweep_cost, gram_cost = pool.costs(m, q)
+    if by_samples:
+        cost = FLOP * (3.5 * n * n * m + n**3 + m * m * (n / 2 + 60) + m**3 / 3)
+    else:
+        cost = gram_cost + FLOP * (m**3 / 3 + 150 * m * m if q == 1 else 3.5 * m**3 + 250 * m * m)
+    return (cost - DESCENT_OVERHEAD) / (sweep_cost + SWEEP_OVERHEAD)
 
 
-def _most_urgent(urgency: Floats) -> Index:
-    """The active columns, whose urgency is infinite, and the most urgent of the others."""
-    working = (urgency > NEAR).nonzero()[0]
+def reach(before: float, last: float, n_alpha: float) -> float:
+    """How many times the last step in nα to go on along its line, to arrive at `n_alpha`."""
+    return min((n_alpha - last) / (last - before), 4.0) if last < before else 0.0
+
+
+def _working_set(kkt_ratios: Floats) -> Index:
+    """The active columns, whose KKT ratio counts as infinite, and the others that are nearest to entering."""
+    working = (kkt_ratios > NEAR).nonzero()[0]
     if len(working) > FIRST_ENTRANTS:
-        urgency = urgency.take(working)
-        active = int(np.count_nonzero(urgency == np.inf))
+        kkt_ratios = kkt_ratios.take(working)
+        active = int(np.count_nonzero(kkt_ratios == np.inf))
         room = active + max(active, FIRST_ENTRANTS)
         if len(working) > room:
-            return np.sort(working[np.argsort(-urgency, kind="stable")[:room]])
+            return np.sort(working[np.argsort(-kkt_ratios, kind="stable")[:room]])
     return working
 
 
 @kernel
 def _extrapolate(
-    B0: Floats, B1: Floats, gradient0: Floats, gradient1: Floats, reach: float, weights: Floats, shift: float
+    B0: Floats,
+    B1: Floats,
+    gradient0: Floats,
+    gradient1: Floats,
+    reach: float,
+    weights: Floats,
+    n_alpha: float,
 ) -> tuple[Floats, Floats, Floats]:
     """A guess at B that is linear in α, its exact gradient, and how near each column is to entering."""
     m, q = B1.shape
-    B, gradient, urgency = np.empty((m, q)), np.empty((m, q)), np.empty(m)
+    B, gradient, kkt_ratios = np.empty((m, q)), np.empty((m, q)), np.empty(m)
     for j in range(m):
-        size = pull = 0.0
+        size = square = 0.0
         for k in range(q):
             B[j, k] = B1[j, k] + reach * (B1[j, k] - B0[j, k])
             gradient[j, k] = gradient1[j, k] + reach * (gradient1[j, k] - gradient0[j, k])
             size += abs(B[j, k])
-            pull += gradient[j, k] * gradient[j, k]
-        urgency[j] = np.inf if size > 0 else np.sqrt(pull) / (shift * weights[j])
-    return B, gradient, urgency
+            square += gradient[j, k] * gradient[j, k]
+        kkt_ratios[j] = np.inf if size > 0 else np.sqrt(square) / (n_alpha * weights[j])
+    return B, gradient, kkt_ratios
 
 
 @kernel
@@ -163,18 +166,20 @@ def _review(
     rss: float,
     weights: Floats,
     ridge: float,
-    shift: float,
+    n_alpha: float,
     working: Index,
-    urgency: Floats,
+    kkt_ratios: Floats,
 ) -> tuple[float, int]:
-    """The gap on the pool, and how many columns outside the working set want in. Updates `urgency`."""
-    pull = row_norms(gradient)
-    gap = duality_gap(penalty(B, weights, ridge), inner(B, gradient), rss, pull, weights, ridge, shift)
+    """The gap on the pool, and how many columns outside the working set want in. Updates `kkt_ratios`."""
+    gradient_norms = row_norms(gradient)
+    gap = duality_gap(
+        penalty(B, weights, ridge), inner(B, gradient), rss, gradient_norms, weights, ridge, n_alpha
+    )
     outsiders = 0
     for j in range(len(B)):
-        urgency[j] = pull[j] / (shift * weights[j])
+        kkt_ratios[j] = gradient_norms[j] / (n_alpha * weights[j])
     for a in range(len(working)):
-        urgency[working[a]] = np.inf
+        kkt_ratios[working[a]] = np.inf
     for j in range(len(B)):
-        outsiders += 1 < urgency[j] < np.inf
+        outsiders += 1 < kkt_ratios[j] < np.inf
     return gap, outsiders

@@ -41,12 +41,12 @@ class Descent:
         gradient: Floats,
         rss: float,
         weights: Floats,
-        shift: float,
+        n_alpha: float,
         limit: float,
         budget: int,
     ) -> int | None:
         """Improve B in place, and return the number of sweeps, or None if `budget` was not enough."""
-        start = Start(B, gradient, shift * weights, shift * self.ridge, np.empty(len(B)))
+        start = Start(B, gradient, n_alpha * weights, n_alpha * self.ridge, np.empty(len(B)))
         shape = sweeper.state_shape(B.shape[1])
         # The state is linear in the change, so the two are extrapolated together as one vector.
         point = aligned((math.prod(shape) + B.size,), np.float32)
@@ -69,7 +69,7 @@ class Descent:
                 continue
             solution = (B + change) * (start.sizes > 0)[:, None]
             gap = working_gap(
-                solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, shift
+                solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, n_alpha
             )
             self.gap_per_move = gap / move if move > 0 and not spent else 0.0
             if gap <= limit or spent or sweeps >= budget:

@@ -12,7 +12,7 @@ MAX_ROUNDS = 30
 
 @kernel
 def lasso(
-    G: Floats, C: Floats, total: float, B: Floats, weights: Floats, ridge: float, shift: float, limit: float
+    G: Floats, C: Floats, total: float, B: Floats, weights: Floats, ridge: float, n_alpha: float, limit: float
 ) -> None:
     """Improve B (m, 1) in place until its gap is under `limit`, from G = XᵀX, C = XᵀY and `total` = ‖Y‖²."""
     m = len(G)
@@ -26,16 +26,16 @@ def lasso(
                 fitted += G[j, i] * B[i, 0]
             gradient[j, 0] = C[j, 0] - fitted
             rss -= B[j, 0] * (C[j, 0] + gradient[j, 0])
-            sizes[j], ratio[j] = abs(B[j, 0]), abs(gradient[j, 0]) / (shift * weights[j])
-        if working_gap(B, gradient, max(rss, 0.0), weights, ridge, shift) <= limit:
+            sizes[j], ratio[j] = abs(B[j, 0]), abs(gradient[j, 0]) / (n_alpha * weights[j])
+        if working_gap(B, gradient, max(rss, 0.0), weights, ridge, n_alpha) <= limit:
             return
         free, count = free_variables(sizes, ratio, 0.0)
         for a in range(len(free)):  # B[j] = units[a] * x[a], which gives the Hessian a unit diagonal
             j = free[a]
             side = B[j, 0] if sizes[j] > 0 else gradient[j, 0]
-            units[a] = (1.0 if side > 0 else -1.0) / np.sqrt(G[j, j] + shift * ridge)
+            units[a] = (1.0 if side > 0 else -1.0) / np.sqrt(G[j, j] + n_alpha * ridge)
             x[a] = sizes[j] / abs(units[a])
-            slope[a] = (shift * ridge * B[j, 0] - gradient[j, 0]) * units[a] + shift * weights[j] * abs(
+            slope[a] = (n_alpha * ridge * B[j, 0] - gradient[j, 0]) * units[a] + n_alpha * weights[j] * abs(
                 units[a]
             )
         H, factor = np.empty((len(free), len(free))), np.empty((len(free), len(free)))

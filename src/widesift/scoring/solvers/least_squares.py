@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.linalg import pinvh
 
-from widesift.matrix.base import spans
+from widesift._runtime.threads import spans
 from widesift.scoring.problem import Problem, Solutions
+from widesift.scoring.solvers.pools import make_pool
 
 # Each round of refinement wins back digits that the normal equations lose.
 REFINEMENTS = 3
@@ -22,7 +23,7 @@ def least_squares(problem: Problem) -> Solutions:
     unit = 1 / lengths[columns, None]
     by_features = len(columns) <= design.shape[0]
     if by_features:
-        gram = problem.pool(columns).gram(np.arange(len(columns)))[0] * unit * unit.T
+        gram = make_pool(problem, columns).gram(np.arange(len(columns)))[0] * unit * unit.T
     else:
         blocks = (
             problem.project(design.columns(columns[span])) * unit[span] for span in spans(len(columns), 1024)

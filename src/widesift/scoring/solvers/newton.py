@@ -33,7 +33,7 @@ FAST_PROGRESS = 0.1
 
 @subroutine
 def _solve_by_samples(
-    X: Floats, Y: Floats, d: Floats, shift: float, factor: Floats, U: Floats, B: Floats
+    X: Floats, Y: Floats, d: Floats, n_alpha: float, factor: Floats, U: Floats, B: Floats
 ) -> tuple[float, float]:
     """Fill U and B at d, and return tr(YᵀS⁻¹Y) and ‖R‖². The first is infinite if S cannot be factored."""
     (m, n), q = X.shape, len(Y)
@@ -46,7 +46,7 @@ def _solve_by_samples(
             count += 1
     fortran("dsyrk", (LOWER, PLAIN, n, count, 1.0, scaled, n, 0.0, factor, n))
     for i in range(n):
-        factor[i, i] += shift
+        factor[i, i] += n_alpha
     status, A = np.empty(1, np.int32), Y.copy()
     fortran("dpotrf", (LOWER, n, factor, n, status))
     if status[0] != 0:
@@ -56,12 +56,12 @@ def _solve_by_samples(
     for j in range(m):
         for k in range(q):
             B[j, k] = d[j] * U[j, k]
-    return inner(Y, A), shift * shift * inner(A, A)
+    return inner(Y, A), n_alpha * n_alpha * inner(A, A)
 
 
 @subroutine
 def _solve_by_features(
-    G: Floats, C: Floats, total: float, d: Floats, shift: float, factor: Floats, U: Floats, B: Floats
+    G: Floats, C: Floats, total: float, d: Floats, n_alpha: float, factor: Floats, U: Floats, B: Floats
 ) -> tuple[float, float]:
     """The same from G = XᵀX, C = XᵀY and `total` = ‖Y‖². B comes first here, as dU cancels at a tiny α."""
     m, q = C.shape
@@ -71,7 +71,7 @@ def _solve_by_features(
     for j in range(m):
         for i in range(m):
             factor[j, i] = root[j] * G[j, i] * root[i]
-        factor[j, j] += shift
+        factor[j, j] += n_alpha
         for k in range(q):
             inside[k, j] = root[j] * C[j, k]
     status = np.empty(1, np.int32)
@@ -85,14 +85,14 @@ def _solve_by_features(
     subtract_product(G, B, U)
     for j in range(m):
         for k in range(q):
-            U[j, k] = inside[k, j] / root[j] if d[j] > 0 else U[j, k] / shift
+            U[j, k] = inside[k, j] / root[j] if d[j] > 0 else U[j, k] / n_alpha
     unexplained = total - inner(C, B)
-    return unexplained / shift, max(unexplained - shift * inner(B, U), 0.0)
+    return unexplained / n_alpha, max(unexplained - n_alpha * inner(B, U), 0.0)
 
 
 @subroutine
 def _inverse_gram(
-    X: Floats, by_samples: bool, d: Floats, shift: float, factor: Floats, free: Index, H: Floats
+    X: Floats, by_samples: bool, d: Floats, n_alpha: float, factor: Floats, free: Index, H: Floats
 ) -> None:
     """The upper triangle of H = XᵀS⁻¹X over the `free` columns, of which the active ones come first."""
     size, n = len(free), X.shape[1]
@@ -122,7 +122,7 @@ def _inverse_gram(
                 explained = 0.0
                 for i in range(n):
                     explained += X[j, i] * root[i] * T[b, i]
-                H[a, b] = (X[j, free[b]] - explained) / shift
+                H[a, b] = (X[j, free[b]] - explained) / n_alpha
 
 
 @subroutine
@@ -133,12 +133,12 @@ def _finish_hessian(
     size, q = len(free), U.shape[1]
     V = np.empty((size, q))
     for a in range(size):
-        j, pull = free[a], 0.0
+        j, square = free[a], 0.0
         for k in range(q):
-            pull += U[j, k] * U[j, k]
+            square += U[j, k] * U[j, k]
         spread = weights[j] + ridge * eta[j]
         rate = weights[j] / (spread * spread)
-        scale[a] = np.sqrt(max(pull * rate * (rate * H[a, a] + ridge / spread), 1e-300))
+        scale[a] = np.sqrt(max(square * rate * (rate * H[a, a] + ridge / spread), 1e-300))
         for k in range(q):
             V[a, k] = U[j, k] * rate / scale[a]
     angles = np.empty((size, size))
@@ -158,7 +158,7 @@ def newton(
     B: Floats,
     weights: Floats,
     ridge: float,
-    shift: float,
+    n_alpha: float,
     limit: float,
 ) -> int:
     """Improve B (m, q) in place until its gap is under `limit`, and return the number of evaluations.
@@ -183,26 +183,26 @@ def newton(
             d[j] = trial[j] / (weights[j] + ridge * trial[j])
             cost += weights[j] * trial[j]
         if by_samples:
-            fit, rss = _solve_by_samples(X, Y, d, shift, factor, U, trial_B)
+            fit, rss = _solve_by_samples(X, Y, d, n_alpha, factor, U, trial_B)
         else:
-            fit, rss = _solve_by_features(X, Y, total, d, shift, factor, U, trial_B)
-        if not fit + cost < value + 1e-14 * total / shift:  # the value cannot be known more closely
+            fit, rss = _solve_by_features(X, Y, total, d, n_alpha, factor, U, trial_B)
+        if not fit + cost < value + 1e-14 * total / n_alpha:  # the value cannot be known more closely
             if length < 1e-6:
                 return evaluation + 1
             # After two failures, stay put and take a new direction that is certain to descend.
             length = length / 4 if cautious or length == 1 else 0.0
             cautious = cautious or length == 0
             continue
-        value, pull = fit + cost, row_norms(U)
+        value, gradient_norms = fit + cost, row_norms(U)
         violation, outsiders = 0.0, 0
         for j in range(m):
             eta[j], direction[j] = trial[j], 0.0
-            ratio[j] = pull[j] / (weights[j] + ridge * eta[j])
+            ratio[j] = gradient_norms[j] / (weights[j] + ridge * eta[j])
             violation = max(violation, abs(ratio[j] - 1) if eta[j] > 0 else ratio[j] - 1)
             outsiders += ratio[j] > 1
             for k in range(q):
-                B[j, k], gradient[j, k] = trial_B[j, k], shift * U[j, k]
-        if working_gap(B, gradient, rss, weights, ridge, shift) <= limit or violation < 1e-15:
+                B[j, k], gradient[j, k] = trial_B[j, k], n_alpha * U[j, k]
+        if working_gap(B, gradient, rss, weights, ridge, n_alpha) <= limit or violation < 1e-15:
             return evaluation + 1
 
         for a in range(len(free)):
@@ -210,7 +210,7 @@ def newton(
         if outsiders > 0 or cautious or violation >= FAST_PROGRESS * previous or len(free) == 0:
             free, count = free_variables(eta, ratio, NEARLY_ACTIVE)
             H, H_factor = np.empty((len(free), len(free))), np.empty((len(free), len(free)))
-            _inverse_gram(X, by_samples, d, shift, factor, free, H)
+            _inverse_gram(X, by_samples, d, n_alpha, factor, free, H)
             _finish_hessian(H, U, eta, weights, ridge, free, scale)
             count = factorise(H, count, H_factor, members)
         previous = violation

@@ -4,6 +4,7 @@ A pool evaluates B in float64, and hands the solvers what they need of the colum
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +14,16 @@ from widesift._runtime.compiling import kernel
 from widesift._runtime.threads import CELL, FLOP, parallel_map, shares
 from widesift._runtime.vectors import aligned
 from widesift._types import Floats, Index
-from widesift.matrix.sparse import Sparse
-from widesift.matrix.sparse_kernels import add_product
-from widesift.scoring.array_ops import product, side_by_side, stacked, submatrix
+from widesift.matrix.forms.compressed import CompressedColumns
+from widesift.scoring.array_ops import product, side_by_side, stacked, submatrix, take_rows
 from widesift.scoring.objective import inner
+from widesift.scoring.problem import Problem
 from widesift.scoring.solvers.sweeps import PANEL, RELAXATION, Panels, SparseColumns, padded, panel_curvatures
 
+# Below this many cells a dense working set is cheap whatever the data.
+SMALL_SET = 1 << 15
+# A stored value costs about this many dense cells in a sweep.
+SPARSE_PREMIUM = 5
 # More of the cost model, in nanoseconds on one core.
 COLUMN = 22.0  # relaxing one row of B
 STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
@@ -166,11 +171,11 @@ class GramPool(Pool):
 class SparsePool(Pool):
     """X = S - basisᵀ loadingsᵀ, where S is sparse and the orthonormal `basis` is what is projected out."""
 
-    def __init__(self, S: Sparse, basis: Floats, Y: Floats) -> None:
+    def __init__(self, S: CompressedColumns, basis: Floats, Y: Floats) -> None:
         self.S, self.basis, self.Y = S, basis, Y
         self.loadings = S.transposed_times(basis.T)
         self.curvatures = np.add.reduceat(S.data**2, S.starts[:-1]) - (self.loadings**2).sum(axis=1)
-        self.single = Sparse(S.data.astype(np.float32), S.indices, S.starts, S.shape[0])
+        self.single = replace(S, data=S.data.astype(np.float32))
 
     def evaluate(self, B: Floats) -> tuple[Floats, float]:
         R = self._residual(B)
@@ -183,7 +188,7 @@ class SparsePool(Pool):
     def _residual(self, B: Floats) -> Floats:
         R: Floats = np.dot(self.basis.T, self.loadings.T @ B)
         R += self.Y.T
-        add_product(*self.S.arrays, -B, R)
+        self.S.add_times(-B, R)
         return R
 
     def sweeper(self, working: Index) -> Sweeper:
@@ -195,20 +200,22 @@ class SparsePool(Pool):
         return S.gram_less(len(working), loadings, loadings), S.transposed_times(self.Y.T)
 
     def samples(self, working: Index) -> tuple[Floats, Floats]:
-        return np.ascontiguousarray(
-            self.S.take(working).values().T - self.loadings[working] @ self.basis
-        ), self.Y
+        X = self.S.take(working).to_scipy().toarray().T
+        return np.ascontiguousarray(X - self.loadings[working] @ self.basis), self.Y
 
     def costs(self, m: int, q: int) -> tuple[float, float]:
-        stored = self.S.stored * m / self.S.shape[1]
-        return m * COLUMN + STORED_VALUE * stored * padded(
-            q
-        ) / 16, 1e5 + 5 * stored + stored**2 / self.S.shape[0] + 3 * m * m
+        stored = len(self.S.data) * m / self.S.shape[1]
+        sweep = m * COLUMN + STORED_VALUE * stored * padded(q) / 16
+        return sweep, 1e5 + 5 * stored + stored**2 / self.S.shape[0] + 3 * m * m
 
 
 class SparseSweeper(Sweeper):
-    def __init__(self, S: Sparse, loadings: Floats, curvatures: Floats) -> None:
-        self.S, self.loadings, self.columns = S, loadings, SparseColumns(*S.arrays, loadings, curvatures)
+    def __init__(self, S: CompressedColumns, loadings: Floats, curvatures: Floats) -> None:
+        self.S, self.loadings, self.columns = (
+            S,
+            loadings,
+            SparseColumns(S.data, S.indices, S.starts, loadings, curvatures),
+        )
 
     def state_shape(self, q: int) -> tuple[int, int]:
         return self.S.shape[0] + self.loadings.shape[1], padded(q)
@@ -216,3 +223,33 @@ class SparseSweeper(Sweeper):
     def gradient(self, state: Floats, q: int) -> Floats:
         gradient = self.loadings @ state[self.S.shape[0] :] + self.S.transposed_times(state)
         return np.asarray(gradient[:, :q])
+
+
+def make_pool(
+    problem: Problem, columns: Index, known: Pool | None = None, origins: Index | None = None
+) -> Pool:
+    """The problem on `columns`. Those that are at `origins` in the pool `known` are not read again."""
+    design, n_rows, size = problem.design, problem.design.shape[0], len(columns)
+    is_small = n_rows * size <= SMALL_SET
+    if not is_small:
+        sparse = design.sparse_columns(columns)
+        if sparse is not None and SPARSE_PREMIUM * len(sparse.data) < min(n_rows, 2 * size) * size:
+            intercept = design.rows.root / np.sqrt(problem.n)
+            return SparsePool(sparse, np.vstack([intercept, problem.basis]), problem.Y)
+        if size < n_rows:
+            return _gram_pool(problem, columns, known if isinstance(known, GramPool) else None)
+    if origins is None or not (isinstance(known, DensePool) and len(known.X)) or is_small:
+        return DensePool(problem.project(design.columns(columns)), problem.Y)
+    X, new = take_rows(known.X, origins, np.empty((size, n_rows))), (origins < 0).nonzero()[0]
+    new = new[columns[new].argsort()]
+    X[new] = problem.project(design.columns(columns[new]))
+    return DensePool(X, problem.Y)
+
+
+def _gram_pool(problem: Problem, columns: Index, known: GramPool | None) -> GramPool:
+    old = 0 if known is None else len(known.G)
+    rows, C = problem.design.gram(columns, len(columns) - old, problem.Y)
+    if len(problem.basis):
+        loadings = problem.design.take(columns).cross(problem.basis)
+        rows -= loadings[:, old:].T @ loadings
+    return GramPool(rows, C, problem.total) if known is None else known.extended(rows, C)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
+from widesift._runtime.threads import spans
 from widesift._types import Floats
-from widesift.matrix.base import spans
 from widesift.scoring.problem import Problem, Solutions
 
 # Second differences alone leave straight lines unpenalised. This much of the identity makes A definite.
@@ -83,5 +83,5 @@ class QuadraticPath:
             raise ValueError(
                 f"alpha={alphas[gaps.argmax()]:.3g} is too small to solve for in float64; use a larger one"
             )
-        varying = design.gain.nonzero()[0]
+        varying = design.inverse_scale.nonzero()[0]
         return problem.solutions(alphas, varying, coefs[:, varying], gaps, fitted)

@@ -12,7 +12,7 @@ from widesift._runtime.blas import PLAIN, TRANSPOSED, fortran
 from widesift._runtime.compiling import by_type, kernel, subroutine
 from widesift._runtime.vectors import LANES, load, narrow, store, total, widen
 from widesift._types import Floats, Index
-from widesift.matrix.sparse_kernels import gather_dot, scatter_add
+from widesift.matrix.forms.sparse_kernels import gather_dot, scatter_add
 
 # Dense columns are swept in panels of this many, so that the work is matrix products.
 PANEL = 16

@@ -3,13 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 
-from widesift._runtime.bitsets import WORD, equal, lowest_bit
-from widesift._runtime.compiling import subroutine
-from widesift._runtime.vectors import Memory, aligned, cgutils, instruction, splat
+from widesift._runtime.bitsets import WORD, equal, lowest_bit, rank_word
+from widesift._runtime.compiling import integer, subroutine
+from widesift._runtime.vectors import aligned
 from widesift._types import Array, Index
-from widesift.screening.cut_rule import integer
 
 # Odd, so that successive draws start at different bits of their words, and miss no period in the rows.
 TURN = 37
@@ -25,19 +23,6 @@ class Sample(NamedTuple):
 def empty_sample(n_words: int, dtype: Any) -> Sample:
     words, firsts = np.empty(n_words, np.uint64), np.empty(n_words, np.intp)
     return Sample(aligned((WORD,), dtype), aligned((WORD + 1,), np.float32), words, firsts)
-
-
-@instruction
-def _rank(builder: Any, sample: Memory, size: Any, ranks: Memory) -> None:
-    """For each of WORD values, how many of the first `size` are smaller."""
-    zero, kind = size.type(0), ir.VectorType(ranks.vector.element, WORD)
-    values, total = sample.load(zero, count=WORD), cgutils.alloca_once_value(builder, ir.Constant(kind, None))
-    with cgutils.for_range(builder, size) as loop:
-        value = splat(builder, builder.load(builder.gep(sample.data, [loop.index])), WORD)
-        before = builder.load(total)
-        more = builder.fadd(before, ir.Constant(kind, [1.0] * WORD))
-        builder.store(builder.select(builder.fcmp_ordered("<", value, values), more, before), total)
-    ranks.store(builder.load(total), zero)
 
 
 @subroutine
@@ -70,7 +55,7 @@ def draw(column: Array, planes: Array, low: int, high: int, rows: Array, count: 
             words[left], firsts[left] = word, first
             left += np.uint64(word != 0)
         size += n_words
-    _rank((values, size, ranks))
+    rank_word((values, size, ranks))
     return size
 
 

@@ -1,4 +1,4 @@
-"""The screen's counts on a GPU, by the rule of `slicing` but with no sorting.
+"""The screen's counts on a GPU, by the cut rule but with no sorting.
 
 Values become integer keys of the same order. A block of threads takes one column in one fold, finds its
 quantiles a byte at a time from histograms, and counts the levels. Sums are of integers, and so exact.
@@ -12,9 +12,10 @@ import cupy
 import numpy as np
 from cupyx import jit
 
-from widesift._types import Index, Mask
+from widesift._types import Index
+from widesift.matrix.forms.device import DeviceValues
 from widesift.screening.cut_rule import refuse_infinity
-from widesift.screening.fold_classes import FoldClasses
+from widesift.screening.fold_classes import FoldClasses, Tables
 
 THREADS, BINS, MOST_SLICES = 256, 256, 12
 # The threads' shared counters hold a histogram for each quantile, and then the table.
@@ -22,27 +23,27 @@ COUNTERS = BINS * MOST_SLICES
 NO_ROW = -1
 
 
-def level_cells(strata: FoldClasses) -> int:
-    """The most counts that a column can have."""
-    return len(strata.folds) * strata.n_classes * 2 * MOST_SLICES
+def count_on_gpu(block: DeviceValues, folds: FoldClasses, n_slices: Index) -> Tables:
+    """Serves the columns that have few levels, if the weights are whole numbers."""
+    whole = all(r.total < 2**31 and (r.unit or (r.kept == np.floor(r.kept)).all()) for r in folds.rows)
+    served = (n_slices <= min(MOST_SLICES, COUNTERS // (2 * folds.n_classes))).nonzero()[0]
+    if whole and len(served):
+        with block.working():
+            values = block.values if len(served) == len(n_slices) else block.values[:, served]
+            tables = cupy.asnumpy(_count_levels(values, folds, n_slices[served]), order="C")
+        yield served, (fold.astype(np.float64) for fold in tables)
 
 
-def countable(strata: FoldClasses, n_slices: Index) -> Mask:
-    """The columns that the kernel can take: they have few levels, and the weights are whole numbers."""
-    whole = all(r.total < 2**31 and (r.unit or (r.kept == np.floor(r.kept)).all()) for r in strata.folds)
-    return (n_slices <= min(MOST_SLICES, COUNTERS // (2 * strata.n_classes))) & whole
-
-
-def count_levels(values: Any, strata: FoldClasses, n_slices: Index) -> Any:
+def _count_levels(values: Any, folds: FoldClasses, n_slices: Index) -> Any:
     """Counts (folds, classes, levels, columns) of a CuPy array."""
     refuse_infinity(values)
     real, key = (np.float32, np.int32) if np.can_cast(values.dtype, np.float32) else (np.float64, np.int64)
     columns = cupy.ascontiguousarray(values.T, real)
     keys = _ordered(columns, columns.view(key), key(np.iinfo(key).max))
-    weights = cupy.asarray(np.array([rows.weights for rows in strata.folds], np.int32))
-    shape = len(weights), strata.n_classes, 2 * int(n_slices.max()) - 1, len(keys)
+    weights = cupy.asarray(np.array([rows.weights for rows in folds.rows], np.int32))
+    shape = len(weights), folds.n_classes, 2 * int(n_slices.max()) - 1, len(keys)
     tables, n_levels = cupy.zeros(shape, np.int32), cupy.ones(1, np.int32)
-    classes, slices = (cupy.asarray(each.astype(np.int32)) for each in (strata.classes, n_slices))
+    classes, slices = (cupy.asarray(each.astype(np.int32)) for each in (folds.classes, n_slices))
     _kernel(key)((len(keys) * len(weights),), (THREADS,), (keys, weights, classes, slices, tables, n_levels))
     return tables[:, :, : int(n_levels[0])]
 

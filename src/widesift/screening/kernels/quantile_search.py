@@ -2,7 +2,7 @@
 
 A *knot* is a limit, the bit plane of the rows that are at most that limit, and their number. The knots split
 a column into intervals. Knots are added until each quantile's interval either holds a single value, or ends
-at the quantile and is too light for a level of its own. The rule of `slicing` then cuts the intervals, taken
+at the quantile and is too light for a level of its own. The cut rule then cuts the intervals, taken
 as weighted values, just where it would cut the column, and the planes of the cuts give the tables.
 
 New limits come from interpolation or from a few drawn values. A poor one costs time, never exactness.
@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widesift._runtime.bitsets import WORD, mark_at_most, mark_within, shared_bits
-from widesift._runtime.compiling import kernel, subroutine
-from widesift._runtime.simd import column_strips, copy_row, prefetch
+from widesift._runtime.compiling import flag, integer, kernel, subroutine
+from widesift._runtime.simd import copy_row, prefetch
 from widesift._runtime.vectors import LANES, aligned, borrowed
-from widesift._types import Array, Floats, Index
-from widesift.screening.cut_rule import choose_cuts, flag, integer, level_capacity
-from widesift.screening.fold_classes import FoldClasses
+from widesift._types import ALL, Array, Floats, Index
+from widesift.screening.cut_rule import choose_cuts, level_capacity
+from widesift.screening.fold_classes import FoldClasses, Tables
 from widesift.screening.kernels.drawing import Sample, draw, empty_sample, value_at
+from widesift.screening.kernels.strips import column_strips
 
 # With fewer rows in a fold, or for each cut or class, or with more slices or classes, sorting is quicker.
 FEWEST_ROWS, ROWS_PER_CUT, ROWS_PER_CLASS = 1280, 640, 48
@@ -268,14 +269,14 @@ def _count_columns(
     return most
 
 
-def suits_narrowing(strata: FoldClasses, n_slices: Index) -> bool:
-    most, n_classes = int(n_slices.max()), strata.n_classes
+def _suits(folds: FoldClasses, n_slices: Index) -> bool:
+    most, n_classes = int(n_slices.max()), folds.n_classes
     # Every row is compared, also those that a fold leaves out.
-    fewest = max(FEWEST_ROWS, ROWS_PER_CUT * (most - 1), ROWS_PER_CLASS * n_classes, len(strata.classes) // 3)
+    fewest = max(FEWEST_ROWS, ROWS_PER_CUT * (most - 1), ROWS_PER_CLASS * n_classes, len(folds.classes) // 3)
     return (
         most <= MOST_SLICES
         and n_classes <= MOST_CLASSES
-        and all(rows.unit and len(rows) >= fewest for rows in strata.folds)
+        and all(rows.unit and len(rows) >= fewest for rows in folds.rows)
     )
 
 
@@ -294,14 +295,16 @@ def _workspace(n: int, n_words: int, n_slices: int, dtype: Any) -> tuple[Knots, 
     )
 
 
-def narrowed_tables(values: Array, strata: FoldClasses, n_slices: Index) -> Floats | None:
-    """Counts (folds, classes, levels, columns), or None if the values are left to a sort."""
+def search_quantiles(values: Array, folds: FoldClasses, n_slices: Index) -> Tables:
+    """Serves a block of long unweighted columns, unless one is infinite or needs too many knots."""
+    if not _suits(folds, n_slices):
+        return
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    (n, width), members, n_levels = values.shape, strata.planes, 1
+    (n, width), members, n_levels = values.shape, folds.planes, 1
     work = _workspace(n, members.shape[1], int(n_slices.max()), dtype)
-    tables = np.zeros((len(strata.folds), strata.n_classes, level_capacity(n_slices, n), width))
+    tables = np.zeros((len(folds.rows), folds.n_classes, level_capacity(n_slices, n), width))
     for span, source, step in column_strips(values, dtype):
         if not (most := _count_columns(source, step, n, members, n_slices[span], work, tables, span.start)):
-            return None
+            return
         n_levels = max(n_levels, most)
-    return tables[:, :, :n_levels]
+    yield ALL, tables[:, :, :n_levels]

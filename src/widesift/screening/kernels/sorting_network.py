@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from widesift._runtime.compiling import kernel
+from widesift._runtime.compiling import flag, integer, kernel
 from widesift._runtime.simd import (
     CUTS,
     RUN,
@@ -13,13 +13,13 @@ from widesift._runtime.simd import (
     merge_runs,
     merging_pairs,
     prefetch,
-    row_strips,
     sort_run,
 )
 from widesift._runtime.vectors import LANES, aligned, borrowed, load, store
-from widesift._types import Array, Floats, Index
-from widesift.screening.cut_rule import bisect, choose_cuts, flag, integer, level_capacity, refuse_infinity
-from widesift.screening.fold_classes import FoldClasses, Summarise
+from widesift._types import ALL, Array, Floats, Index
+from widesift.screening.cut_rule import bisect, choose_cuts, level_capacity, refuse_infinity
+from widesift.screening.fold_classes import FoldClasses, Tables
+from widesift.screening.kernels.strips import row_strips
 
 # A network takes n log² n steps. Up to here, its list and its tiles take some tens of megabytes at most.
 MOST_ROWS = 1 << 17
@@ -102,27 +102,23 @@ def _count_tiles(
     return most, finite
 
 
-def suits_network(strata: FoldClasses, n_slices: Index) -> bool:
-    return 2 * n_slices.max() - 1 <= MOST_LEVELS and all(
-        rows.unit and len(rows) <= MOST_ROWS for rows in strata.folds
-    )
-
-
-def network_tables(values: Array, strata: FoldClasses, n_slices: Index, summarise: Summarise) -> Floats:
-    """`summarise` of each fold's tables."""
+def sort_by_network(values: Array, folds: FoldClasses, n_slices: Index) -> Tables:
+    """Serves a block of unweighted columns with few slices."""
+    if 2 * n_slices.max() - 1 > MOST_LEVELS or not all(r.unit and len(r) <= MOST_ROWS for r in folds.rows):
+        return
     # float32 halves the work, and is exact for narrow types.
     dtype = np.float32 if np.can_cast(values.dtype, np.float32) else np.float64
-    n = max(map(len, strata.folds))
+    n = max(map(len, folds.rows))
     capacity, cumulative = level_capacity(n_slices, MOST_LEVELS), np.arange(1.0, n + 1)
     tile, ordered = aligned((2, -(-n // RUN) * RUN * LANES), dtype)
     cuts, counts = np.empty((capacity + CUTS) * LANES, dtype), np.empty((capacity + CUTS) * LANES)
-    tables = np.zeros((len(strata.folds), strata.n_classes, capacity, values.shape[1]))
+    tables = np.zeros((len(folds.rows), folds.n_classes, capacity, values.shape[1]))
     n_levels, all_finite = 1, True
     for span, source, step in row_strips(values, dtype):
-        for (order, starts), out in zip(strata.by_class, tables, strict=True):
+        for (order, starts), out in zip(folds.by_class, tables, strict=True):
             plan = order * step, starts, _network(-(-len(order) // RUN)), cumulative, n_slices[span]
             most, finite = _count_tiles(source, *plan, tile, ordered, cuts, counts, out, span.start)
             n_levels, all_finite = max(n_levels, most), all_finite and finite
     if not all_finite:
         refuse_infinity(values)
-    return np.array([summarise(fold[:, :n_levels]) for fold in tables])
+    yield ALL, tables[:, :, :n_levels]

@@ -49,26 +49,6 @@ def copy_columns(
 
 
 @kernel
-def copy_rows(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    position: Index,
-    to_data: Floats,
-    to_rows: Index,
-    to_starts: Index,
-) -> None:
-    """Copy the entries of the rows whose `position` is not negative."""
-    end = np.uint64(0)
-    for j in range(len(starts) - 1):
-        for cell in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            i = position[np.uint32(indices[cell])]
-            to_data[end], to_rows[end] = data[cell], i
-            end += np.uint64(i >= 0)
-        to_starts[j + 1] = end
-
-
-@kernel
 def append_columns(
     data: Floats, indices: Index, starts: Index, top: int, to_data: Floats, to_rows: Index, ends: Index
 ) -> None:
@@ -156,7 +136,7 @@ def shift(
     position: Index,
     factors: Floats,
     mean: Floats,
-    gain: Floats,
+    inverse_scale: Floats,
     to_data: Floats,
     to_rows: Index,
     to_starts: Index,
@@ -171,8 +151,8 @@ def shift(
             end += i >= 0
         centre = mean[j] if end - start == len(factors) else 0.0
         for cell in range(start, end):
-            to_data[cell] = (to_data[cell] - centre) * (gain[j] * factors[to_rows[cell]])
-        to_starts[j + 1], offset[j] = end, (mean[j] - centre) * gain[j]
+            to_data[cell] = (to_data[cell] - centre) * (inverse_scale[j] * factors[to_rows[cell]])
+        to_starts[j + 1], offset[j] = end, (mean[j] - centre) * inverse_scale[j]
 
 
 @kernel

@@ -1,14 +1,13 @@
-"""Mostly-zero columns, and long columns of counts, take shortcuts that all the folds share."""
+"""Sparse columns, thin or filled, are counted as their dense ones are."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from storage import sparse_table
 from widesift.matrix import Rows, as_table
-from widesift.screening.fold_classes import FoldClasses
-from widesift.screening.kernels.sparse import histogram_tables
-from widesift.screening.statistics import associate, pearson
+from widesift.screening.statistics import associate
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -37,9 +36,7 @@ def test_long_columns_of_counts(n_folds, dtype):
     weights = rng.integers(0, 3, n) * 1.0
     folds = [Rows(weights * (np.arange(n) % 3 != k)) for k in range(n_folds)]
     y, slices = rng.integers(3, size=n), rng.choice([2, 3, 4, 9, n], p)
-    table = as_table(sparse.csc_array(X))
-    taken, _ = histogram_tables(table.matrix, FoldClasses(folds, y), slices, pearson)
-    assert taken.sum() > p / 3 and not taken[:4].any()
+    table = sparse_table(X)
     for expected, found in zip(*(associate(t, y, folds, slices) for t in (as_table(X), table)), strict=True):
         assert_array_equal(found.n_levels, expected.n_levels)
         assert_array_equal(found.chi_square, expected.chi_square)

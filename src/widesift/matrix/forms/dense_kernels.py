@@ -3,11 +3,10 @@
 import numpy as np
 
 from widesift._runtime.blas import PLAIN, TRANSPOSED, fortran
-from widesift._runtime.compiling import kernel
-from widesift._runtime.simd import prefetch
+from widesift._runtime.compiling import flag, kernel
+from widesift._runtime.simd import prefetch, read_only
 from widesift._runtime.vectors import aligned
 from widesift._types import Array, Floats, Index
-from widesift.screening.cut_rule import flag
 
 # The types that a kernel can read. Others take NumPy's slower route.
 DECODABLE = frozenset(map(np.dtype, ["f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]))
@@ -52,13 +51,6 @@ def project_rows(array: Array, rows: Index, columns: Index | None, mean: Floats,
         mean, R = np.ascontiguousarray(mean), np.ascontiguousarray(R)
         _project_rows(read_only(array), rows, inner, mean, R, band, out)
     return out
-
-
-def read_only(array: Array) -> Array:
-    """One compiled form then serves writable and read-only arrays."""
-    view = array[:]
-    view.flags.writeable = False
-    return view
 
 
 @kernel

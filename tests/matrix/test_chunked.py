@@ -11,20 +11,19 @@ from problems import counts
 from storage import KINDS, spilled
 from widesift._runtime.memory import memory_limit
 from widesift._runtime.progress import reporting
-from widesift.matrix.chunked import as_piece
-from widesift.recipe import training
+from widesift.matrix.pieces import as_piece
 
-PIECED = [kind for kind in KINDS if kind.startswith(("disk", "dask"))]
+CHUNKED = [kind for kind in KINDS if kind.startswith(("disk", "dask"))]
 
 
-@pytest.mark.parametrize("kind", PIECED)
+@pytest.mark.parametrize("kind", CHUNKED)
 @pytest.mark.parametrize("shape", [(60, 80), (600, 40)])
-def test_with_no_room_to_gather(kind, shape, monkeypatch):
+def test_with_no_room_to_gather(kind, shape, shrink):
     X, y = counts(*shape)
     X[::7, 3] = np.nan
     model = ws.SparseLDACV(cv=2, screen=20, alphas=5, eps=0.05, ridge=0.0, normalize="library")
     expected = model.fit(X, y).predict_proba(X), model.get_support(), model.novelty(X)
-    monkeypatch.setattr("widesift.matrix.design.KEPT_CELLS", 0)
+    shrink("no decoded designs")
     with memory_limit(1):
         stored = KINDS[kind](X, None)
         model.fit(stored, y)
@@ -43,7 +42,7 @@ def test_rows_and_columns_in_any_order():
         )
 
 
-@pytest.mark.parametrize("kind", PIECED)
+@pytest.mark.parametrize("kind", CHUNKED)
 def test_infinity_is_located(kind):
     X, y = counts()
     X[[41, 55], [70, 2]] = np.inf
@@ -51,9 +50,9 @@ def test_infinity_is_located(kind):
         ws.SparseLDA().fit(KINDS[kind](X, None), y)
 
 
-def test_a_final_fit_from_the_gram_matrix_has_a_true_gap(monkeypatch):
+def test_a_final_fit_from_the_gram_matrix_has_a_true_gap(shrink):
     X, y = counts(900, 40)
-    monkeypatch.setattr(training, "MANY_ROWS", 100)
+    shrink("a compressed final fit")
     with memory_limit(1):
         path = ws.scoring_path(KINDS["disk_csr"](X, None), y, alphas=6, tol=1e-8)
     true = [Objective(X, y).gap(path.coef(i), alpha) for i, alpha in enumerate(path.alphas)]
@@ -67,6 +66,29 @@ def test_all_folds_share_the_screen_and_the_fetch():
     with reporting(lambda done, total: passes.append(done == 0)):
         ws.SparseLDACV(screen=100).fit(stored, y)
     assert sum(passes) == 4  # infinities, the screen, the screened columns, and the scale check's
+
+
+@pytest.mark.parametrize("shape", [(90, 400), (5000, 60)])
+@pytest.mark.parametrize("memory", [1, None])
+def test_a_covariate_adds_few_passes(shape, memory):
+    X, y = counts(*shape)
+    age = np.random.default_rng(0).normal(50, 5, (len(y), 1)) + y[:, None]
+
+    def fit(table, **options):
+        passes, model = (
+            [],
+            ws.SparseLDACV(cv=2, screen=30, alphas=6, ridge=0.0, normalize="library", **options),
+        )
+        with memory_limit(memory), reporting(lambda done, total: passes.append(done == 0)):
+            return model.fit(table, y), sum(passes)
+
+    stored = spilled(sparse.csr_array, len(y) // 3, 10**6)(X, None)
+    model, passes = fit(stored.beside(age), covariates=[-1])
+    expected, _ = fit(np.hstack([X, age]), covariates=[-1])
+    assert passes <= 1.3 * fit(stored)[1] + 5
+    assert_allclose(
+        model.predict_proba(np.hstack([X, age])), expected.predict_proba(np.hstack([X, age])), atol=2e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""The plain forms in which a storage hands out a block, and their compiled loops."""
