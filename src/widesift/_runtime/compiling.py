@@ -1,16 +1,18 @@
-"""The numba options of every kernel.
+"""The numba options of every kernel, and the cache of their machine code.
 
-Kernels are serial and release the GIL; `_threads` runs them side by side. numba's cache only notices
-a change to the kernel's own file, so after editing a kernel that another file calls, delete the
-`__pycache__` folders.
+Kernels are serial and release the GIL; `threads` runs them side by side.
 """
 
+import hashlib
+import pickle
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
 from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,12 +29,51 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+def _digest(*parts: bytes) -> bytes:
+    return hashlib.sha256(b"\0".join(parts)).hexdigest().encode()
+
+
+# A kernel's machine code holds subroutines and constants from other files, so it depends on all of them.
+_BUILD = _digest(
+    f"{numba.__version__} {llvmlite.__version__}".encode(),
+    *(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py"))),
+)
+
+
+class _Cache(caching.FunctionCache):
+    """One file for each signature, in numba's folder. It starts with a digest of `_BUILD` and its content.
+
+    A file that is stale, damaged or half written fails that one check. numba's own index is not used:
+    two processes that add to it at once can pair a signature with the wrong code.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        with suppress(OSError):
+            digest, _, code = self._file(signature, context.codegen()).read_bytes().partition(b"\n")
+            if digest == _digest(_BUILD, code):
+                return self._impl.rebuild(context, pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if self._impl.check_cachable(result):
+            file = self._file(signature, result.codegen)
+            code = serialize.dumps(self._impl.reduce(result))  # type: ignore[no-untyped-call]
+            with suppress(OSError):
+                file.unlink(missing_ok=True)  # another user's file can be replaced, but not written to
+                file.write_bytes(_digest(_BUILD, code) + b"\n" + code)
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        key = _digest(repr(self._index_key(signature, codegen)).encode())  # type: ignore[no-untyped-call]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{key[:16].decode()}.nbc")
+
+
 def kernel(function: F) -> F:
     """Compile `function` on first use, and keep the machine code on disk where that is possible."""
-    try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no writable folder for the cache
-        return cast(F, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable folder for the cache
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return cast(F, compiled)
 
 
 def subroutine(function: F) -> F:
