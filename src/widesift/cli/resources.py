@@ -1,6 +1,5 @@
 """What a command may use while it runs: a budget of memory, a Dask cluster, and the terminal."""
 
-import importlib
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -8,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from widesift._runtime.memory import memory_limit
+from widesift._runtime.optional import import_optional
 from widesift.cli.terminal import show_passes, tell
 
 
@@ -25,12 +25,7 @@ def resources(options: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[None]:
-    try:
-        distributed = importlib.import_module("distributed")
-    except ImportError:
-        raise ValueError(
-            "--scheduler needs Dask; install it with: python -m pip install 'dask[array,distributed]'"
-        ) from None
+    distributed = import_optional("distributed", "--scheduler needs Dask", "'dask[array,distributed]'")
     # Each failure gets one line from here, in place of Dask's tracebacks.
     logging.disable(logging.CRITICAL)
     try:

@@ -1,6 +1,5 @@
 """What the readers share: optional libraries, their errors, and checks of what they return."""
 
-import importlib
 import socket
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,18 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from widesift._runtime.optional import import_optional
 from widesift.io.raw_table import Texts
 from widesift.io.text.cells import tidy_all
 
 
 def require(module: str, package: str, path: Path) -> Any:
     """Import the library that reads `path`, or say how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise ValueError(
-            f"reading {path.name} needs {package}; install it with: python -m pip install {package}"
-        ) from None
+    return import_optional(module, f"reading {path.name} needs {package}", package)
 
 
 def damaged(path: Path, kind: str, cause: object) -> ValueError:

@@ -1,12 +1,9 @@
 """Dense matrices on a CUDA GPU, through CuPy. Only this folder imports it."""
 
-try:
-    import cupy  # noqa: F401
-except ImportError as error:
-    raise ImportError(
-        "a GPU needs CuPy; install the build for your CUDA, as in: python -m pip install 'cupy-cuda13x[ctk]'"
-    ) from error
+from widesift._runtime.optional import import_optional
 
-from widesift.matrix.gpu.transfer import upload, wrap
+import_optional("cupy", "a GPU needs CuPy", "'cupy-cuda13x[ctk]' (cuda12x for CUDA 12)", ImportError)
+
+from widesift.matrix.gpu.transfer import upload, wrap  # noqa: E402
 
 __all__ = ["upload", "wrap"]
