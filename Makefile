@@ -1,13 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-bounds test-oldest test-newest lint
 
 demo: .venv/.installed
 	$(BIN)/widesift demo
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2
+
+test-bounds: test-oldest test-newest
+
+test-newest: RESOLUTION := highest
+test-oldest: RESOLUTION := lowest-direct
+# Old libraries call what their own, newer, dependencies deprecate.
+test-oldest: WARNINGS := -W ignore::DeprecationWarning
+test-oldest test-newest: .venv/.installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(PYTHON) build/$@
+	$(BIN)/uv pip install --python build/$@ --resolution $(RESOLUTION) --editable '.[dev]'
+	build/$@/bin/python -m pytest -n 2 $(WARNINGS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
