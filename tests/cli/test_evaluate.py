@@ -1,5 +1,8 @@
 """`widesift evaluate`, and the flag for samples that are far from every class."""
 
+import shutil
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss
@@ -56,6 +59,14 @@ def test_training_samples_are_named_and_do_not_count(model, tmp_path):
     assert pd.read_csv(tmp_path / "predictions.csv")["in_training"].sum() == 20
     assert evaluate(model, old, tmp_path)["verdict"] == "not independent"
     assert evaluate(model, study(CLASSES, 2), tmp_path, "--ignore-names")["verdict"] == "signal"
+
+
+def test_training_samples_of_a_version_1_file_are_found_before_and_after_saving_it_again(tmp_path):
+    path = shutil.copy(Path(__file__).parents[1] / "io/models/version_1_named.npz", tmp_path / "model.npz")
+    cohort = study(["a", "b"], n=30, p=3, prefix="patient")[9:]
+    for _ in range(2):
+        assert evaluate(tmp_path, cohort, tmp_path)["training_samples"] == list(cohort["id"][:3])
+        ws.save(ws.load(path), path)
 
 
 def test_row_numbers_are_not_identities(tmp_path):

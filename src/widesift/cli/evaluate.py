@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import widesift as ws
-from widesift._types import Array, Mask
+from widesift._types import Array
 from widesift.cli.outputs import (
     check_outputs,
     format_frame,
@@ -19,10 +19,9 @@ from widesift.cli.outputs import (
 from widesift.cli.predict import FAR, far_samples, label_samples
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
-from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import name_key
 from widesift.io.raw_table import listing
-from widesift.matrix.table import SAMPLE_NAMES
+from widesift.io.sample_hashes import in_training
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
@@ -46,7 +45,8 @@ def run_evaluate(
         dataset = replace(dataset, y=truth)
         result = label_samples(fitted, dataset).rename(columns={"label": "predicted"})
         variates = np.asarray(fitted.transform(dataset.input_for(fitted)))
-    trained = np.zeros(len(truth), dtype=bool) if ignore_names else _in_training(dataset, fitted)
+    trained = in_training(dataset.sample_names, fitted.metadata_)
+    trained &= dataset.has_identifiers and not ignore_names
     result.insert(1, "label", truth)
     result["in_training"] = trained
     # Training samples would flatter the error. If there are no others, the verdict says what it is worth.
@@ -97,11 +97,6 @@ def _as_classes(labels: Array, classes: list[str]) -> Array:
             f"{listing(classes)}); name them as in training, or choose another --target"
         )
     return np.array([spelling[label] for label in labels], dtype=object)
-
-
-def _in_training(dataset: Dataset, model: Any) -> Mask:
-    known = set(model.metadata_.get(SAMPLE_NAMES, ()) if dataset.has_identifiers else ()) - {""}
-    return np.array([name in known for name in dataset.sample_names])
 
 
 def _with_overlap(verdict: Verdict, repeated: list[str], *, is_all: bool) -> Verdict:
