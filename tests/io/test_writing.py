@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from widesift.io.atomic import atomic_write
-from widesift.io.text.csv_output import format_columns, format_table
+from widesift.io.text.csv_output import format_table
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
@@ -44,11 +44,10 @@ def test_formulas_stay_text_and_numbers_stay_numbers():
 
 
 @pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.TSV", "\t")])
-def test_columns_read_back_exactly(monkeypatch, name, separator):
-    monkeypatch.setattr("widesift.io.text.csv_output.BATCH", 2)
+def test_columns_read_back_exactly(name, separator):
     texts = ["a", "b-1", 'say "x"', "c", "two\nlines", "d", "e,\tf", "g", "h", " =1"]
     numbers = np.array([0.1, 1 / 3, np.nan, 1e-300, -np.inf, 2, 2, -5, 1e22, 0])
-    content = format_columns(["t", "x", "b"], [texts, numbers, numbers > 0], name).decode()
+    content = format_table(["t", "x", "b"], zip(texts, numbers, numbers > 0, strict=True), name).decode()
     t, x, b = zip(*list(csv.reader(content.splitlines(True), delimiter=separator))[1:], strict=True)
     assert list(t) == [*texts[:-1], "' =1"]
     assert x[2] == ""

@@ -3,12 +3,11 @@
 The commands import their work when they run, so that `--help` loads no numerical library.
 """
 
-import gc
+import importlib
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -21,17 +20,6 @@ Command = Callable[..., None]
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUT = click.Path(path_type=Path)
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Hide imports from the cycle collector, which would walk them in vain many times, and again at exit."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -53,9 +41,20 @@ def _size(text: str) -> int:
     return parse_size(text)
 
 
-def _run(command: Command, options: dict[str, Any]) -> None:
+def _count(name: str, text: str, least: int = 1, default: int | None = None) -> Callable[[Command], Command]:
+    return click.option(name, type=click.IntRange(min=least), metavar="N", default=default, help=text)
+
+
+def _choice(name: str, choices: list[str], text: str) -> Callable[[Command], Command]:
+    """The first choice is the default."""
+    return click.option(name, type=click.Choice(choices), default=choices[0], help=text)
+
+
+def _run(name: str, options: dict[str, Any]) -> None:
+    """Call `run_NAME` of the module of that name, within the resources that the options allow."""
     from widesift.cli.resources import resources
 
+    command = getattr(importlib.import_module(f"widesift.cli.{name}"), f"run_{name}")
     with resources(options) as rest:
         command(**rest)
 
@@ -70,10 +69,8 @@ _resources = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster's workers read the data."),
 )
 _force = click.option("--force", is_flag=True, help="Replace existing results.")
-_jobs = click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Use at most N threads.")
-_device = click.option(
-    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="cuda works on a GPU, and needs CuPy."
-)
+_jobs = _count("--jobs", "Use at most N threads.")
+_device = _choice("--device", ["cpu", "cuda"], "cuda works on a GPU, and needs CuPy.")
 _seed = click.option(
     "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed (default 0)."
 )
@@ -146,8 +143,7 @@ def cli() -> None:
 @_force
 def demo(**options: Any) -> None:
     """Fit simulated data, and count the planted markers found."""
-    with _importing():
-        from widesift.cli.demo import run_demo
+    from widesift.cli.demo import run_demo
 
     run_demo(**options)
 
@@ -174,13 +170,12 @@ def _priors(text: str) -> str | dict[str, float]:
     multiple=True,
     help="A column of the sheet or table, such as age, that is always in the model. Repeat for more.",
 )
-@click.option(
+@_choice(
     "--select",
-    type=click.Choice(["compact", "best"]),
-    default="compact",
-    help="The smallest model about as good as the best (default), or the most accurate.",
+    ["compact", "best"],
+    "The smallest model about as good as the best (default), or the most accurate.",
 )
-@click.option("--max-features", type=click.IntRange(min=1), metavar="N", help="Select at most N features.")
+@_count("--max-features", "Select at most N features.")
 @click.option("--refit", is_flag=True, help="Fit the selected features again, without shrinkage.")
 @click.option(
     "--priors",
@@ -189,25 +184,13 @@ def _priors(text: str) -> str | dict[str, float]:
     help="'uniform', or shares as in 'case=0.1,control=0.9' (default: those of the data).",
 )
 @click.option("--balanced", is_flag=True, help="Count each class equally, however few its samples.")
-@click.option(
+@_choice(
     "--normalize",
-    type=click.Choice(["auto", "none", "log", "library"]),
-    default="auto",
-    help="none, log, or library size then log (default: cross-validation picks).",
+    ["auto", "none", "log", "library"],
+    "none, log, or library size then log (default: cross-validation picks).",
 )
-@click.option(
-    "--repeats",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Repeats of the outer cross-validation (default: 3 on small data, else 1).",
-)
-@click.option(
-    "--permutations",
-    type=click.IntRange(min=0),
-    metavar="N",
-    default=0,
-    help="Shuffle the labels N times for a p-value.",
-)
+@_count("--repeats", "Repeats of the outer cross-validation (default: 3 on small data, else 1).")
+@_count("--permutations", "Shuffle the labels N times for a p-value.", least=0, default=0)
 @_out_folder
 @_seed
 @_jobs
@@ -219,10 +202,7 @@ def fit(**options: Any) -> None:
 
     Writes report.html, model.npz, features.csv, coefficients.csv, out_of_fold.csv and summary.json.
     """
-    with _importing():
-        from widesift.cli.fit import run_fit
-
-    _run(run_fit, options)
+    _run("fit", options)
 
 
 @cli.command()
@@ -237,10 +217,7 @@ def predict(**options: Any) -> None:
 
     MODEL is a model.npz, or the folder that `fit` wrote. Features are matched by name.
     """
-    with _importing():
-        from widesift.cli.predict import run_predict
-
-    _run(run_predict, options)
+    _run("predict", options)
 
 
 @cli.command()
@@ -260,10 +237,7 @@ def evaluate(**options: Any) -> None:
 
     Writes report.html, predictions.csv and summary.json.
     """
-    with _importing():
-        from widesift.cli.evaluate import run_evaluate
-
-    _run(run_evaluate, options)
+    _run("evaluate", options)
 
 
 def _cut_off(text: str) -> int | str:
@@ -277,11 +251,10 @@ def _cut_off(text: str) -> int | str:
 @cli.command()
 @_labelled_table
 @_out_file
-@click.option(
+@_choice(
     "--statistic",
-    type=click.Choice(["adjusted", "pearson", "pvalue"]),
-    default="adjusted",
-    help="The adjusted chi-square (default), Pearson's, or its p-value.",
+    ["adjusted", "pearson", "pvalue"],
+    "The adjusted chi-square (default), Pearson's, or its p-value.",
 )
 @click.option(
     "-k",
@@ -297,9 +270,7 @@ def _cut_off(text: str) -> int | str:
     metavar="RATE",
     help="The false discovery rate of -k fdr (default 0.05).",
 )
-@click.option(
-    "--slices", type=click.IntRange(min=2), metavar="N", default=4, help="Slices of a number (default 4)."
-)
+@_count("--slices", "Slices of a number (default 4).", least=2, default=4)
 @_seed
 @_jobs
 @_device
@@ -310,10 +281,7 @@ def screen(**options: Any) -> None:
 
     The rule given by -k decides how many are marked as kept.
     """
-    with _importing():
-        from widesift.cli.screen import run_screen
-
-    _run(run_screen, options)
+    _run("screen", options)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

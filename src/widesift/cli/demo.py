@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import widesift as ws
-from widesift.cli.fit import RESULT_FILES, Choices, fit_and_write
+from widesift.cli.fit import RESULT_FILES, fit_and_write
 from widesift.cli.outputs import check_outputs, write_outputs
 from widesift.cli.terminal import say
 from widesift.io.text.csv_output import format_table
@@ -44,7 +44,7 @@ def run_demo(out: Path | None, *, seed: int, jobs: int | None, force: bool) -> N
         write_outputs({folder / _DATA_FILE: table})
         say(f"Simulated {_FEATURES:,} genes, of which {len(planted)} are planted markers and the rest noise.")
         dataset = ws.read(folder / _DATA_FILE, target="class", id_column="sample")
-        selected = set(fit_and_write(dataset, folder, Choices(seed, jobs)))
+        selected = set(fit_and_write(dataset, folder, seed, jobs))
     say(
         f"Recovered {len(selected & planted)} of {len(planted)} planted markers, "
         f"with {len(selected - planted)} other genes."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import widesift as ws
+from widesift._messages import counted, listing
 from widesift._types import Array, Mask
 from widesift.cli.outputs import (
     check_outputs,
@@ -21,12 +22,11 @@ from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import name_key
-from widesift.io.raw_table import listing
 from widesift.matrix.table import SAMPLE_NAMES
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
-from widesift.report.verdict import Verdict, counted, judge
+from widesift.report.verdict import Verdict, judge
 from widesift.selection.measures import measure
 
 RESULT_FILES = ("report.html", "predictions.csv", "summary.json")

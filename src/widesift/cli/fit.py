@@ -1,7 +1,8 @@
 """`widesift fit`: tune, fit and assess a model, and report on it."""
 
 import tempfile
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import widesift as ws
+from widesift._messages import listing, quote
 from widesift._runtime.threads import threads
 from widesift.cli.outputs import (
     MODEL_FILE,
@@ -22,7 +24,6 @@ from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import find_name
-from widesift.io.raw_table import listing, quote
 from widesift.matrix.table import COUNTED_ALLELE
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.methods import NORMALIZED
@@ -30,49 +31,36 @@ from widesift.report.page import fit_page
 from widesift.report.tables import coefficient_table, describe_features, feature_table, selected_names
 from widesift.report.verdict import judge
 
-RESULT_FILES = (
-    "report.html",
-    MODEL_FILE,
-    "features.csv",
-    "coefficients.csv",
-    "out_of_fold.csv",
-    "summary.json",
-)
-
-
-@dataclass(frozen=True)
-class Choices:
-    """The options that are not about reading. None leaves a choice to the data."""
-
-    seed: int
-    jobs: int | None
-    device: str = "cpu"
-    normalize: str = "auto"
-    select: str = "compact"
-    max_features: int | None = None
-    refit: bool = False
-    priors: str | dict[str, float] | None = None
-    balanced: bool = False
-    repeats: int | None = None
-    permutations: int = 0
+_TABLES = ("features.csv", "coefficients.csv", "out_of_fold.csv")
+RESULT_FILES = ("report.html", MODEL_FILE, *_TABLES, "summary.json")
 
 
 def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
-    """Run the command."""
-    choices = Choices(**{field.name: options.pop(field.name) for field in fields(Choices)})
+    """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
-    fit_and_write(ws.read(data, **options), out, choices)
+    reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}
+    fit_and_write(ws.read(data, **reading), out, **options)
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
 
 
-def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
-    """Write the result files, print the summary and return the selected features."""
-    model, table, y = _estimator(dataset, choices), dataset.table, np.asarray(dataset.y)
+def fit_and_write(
+    dataset: Dataset,
+    out: Path,
+    seed: int,
+    jobs: int | None,
+    device: str = "cpu",
+    repeats: int | None = None,
+    permutations: int = 0,
+    **settings: Any,
+) -> list[str]:
+    """Write the results, print the summary and return the selected features. `settings` are the estimator's."""
+    model = _estimator(dataset, random_state=seed, n_jobs=jobs, **settings)
+    table, y = dataset.table, np.asarray(dataset.y)
     for note in dataset.notes:
         say(f"Note: {note}")
     with explain_compiling():
-        with threads(choices.jobs):
-            table = table.on(choices.device)
+        with threads(jobs):
+            table = table.on(device)
         model.fit(table, y, groups=dataset.groups)
         with progress_bar("Estimating the error") as advance:
             assessment = ws.assess(
@@ -80,9 +68,9 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
                 table,
                 y,
                 groups=dataset.groups,
-                repeats=choices.repeats or "auto",
-                permutations=choices.permutations,
-                random_state=choices.seed,
+                repeats=repeats or "auto",
+                permutations=permutations,
+                random_state=seed,
                 progress=advance,
             )
         features = describe_features(model, dataset.symbols, table, assessment.selection_frequency)
@@ -90,7 +78,7 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
         confounded = confounded_columns(dataset.annotations, y, dataset.groups)
         verdict = judge(assessment, model, p_value=assessment.p_value)
         verdict = replace(verdict, cautions=verdict.cautions + confounding_caution(confounded))
-        page = fit_page(model, dataset, assessment, features, verdict, choices.seed)
+        page = fit_page(model, dataset, assessment, features, verdict, seed)
 
     codes, classes = pd.factorize(y, sort=True)
     summary = summarise(dataset, assessment, verdict) | {
@@ -110,19 +98,13 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
         "panels": model.panel_results_.to_dict("list"),
         "confounded": list(confounded),
         "left_out": dataset.left_out,
-        "seed": choices.seed,
+        "seed": seed,
     }
     held_out = assessment.predictions.rename(columns={"row": "sample"})
     held_out["sample"] = np.array(dataset.sample_names, dtype=object)[held_out["sample"]]
     held_out[["repeat", "fold"]] += 1
-    contents = (
-        page.encode(),
-        _saved(model),
-        format_frame(feature_table(features, with_symbols=bool(dataset.symbols))),
-        format_frame(coefficient_table(model)),
-        format_frame(held_out),
-        format_json(summary),
-    )
+    tables = feature_table(features, with_symbols=bool(dataset.symbols)), coefficient_table(model), held_out
+    contents = page.encode(), _saved(model), *map(format_frame, tables), format_json(summary)
     write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
 
     print_data(summary)
@@ -138,8 +120,7 @@ def fit_and_write(dataset: Dataset, out: Path, choices: Choices) -> list[str]:
     return selected
 
 
-def _estimator(dataset: Dataset, choices: Choices) -> Any:
-    normalize, priors = choices.normalize, choices.priors
+def _estimator(dataset: Dataset, normalize: str = "auto", priors: Any = None, **settings: Any) -> Any:
     if COUNTED_ALLELE in dataset.metadata:
         # Either allele may be the counted one, and only plain counts can be turned from one to the other.
         if normalize not in ("auto", "none"):
@@ -151,17 +132,8 @@ def _estimator(dataset: Dataset, choices: Choices) -> Any:
             if (k := find_name(classes, name, "--priors")) is None:
                 raise ValueError(f"--priors names {quote(name)}, but the classes are {listing(classes, 10)}")
             priors[classes[k]] = share
-    return ws.SparseLDACV(
-        normalize=normalize,
-        select=choices.select,
-        max_features=choices.max_features,
-        refit=choices.refit,
-        priors=priors,
-        balanced=choices.balanced,
-        covariates=dataset.covariates or None,
-        random_state=choices.seed,
-        n_jobs=choices.jobs,
-    )
+    covariates = dataset.covariates or None
+    return ws.SparseLDACV(normalize=normalize, priors=priors, covariates=covariates, **settings)
 
 
 def _saved(model: Any) -> bytes:

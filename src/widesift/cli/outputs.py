@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from widesift.io.atomic import atomic_write
-from widesift.io.text.csv_output import format_columns
+from widesift.io.text.csv_output import format_table
 
 MODEL_FILE = "model.npz"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -56,7 +56,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: boo
 
 def format_frame(frame: Any, file_name: str = "") -> bytes:
     """Return a data frame as CSV, or as TSV if the file's name says so."""
-    return format_columns(list(frame.columns), [column.to_numpy() for _, column in frame.items()], file_name)
+    return format_table(frame.columns, frame.itertuples(index=False, name=None), file_name)
 
 
 def format_json(summary: Mapping[str, Any]) -> bytes:

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
+from widesift._messages import listing, quote
 from widesift.cli.outputs import check_outputs, format_frame, input_files, model_file, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.dataset import Dataset
 from widesift.io.model_file import load
-from widesift.io.raw_table import listing, quote
 from widesift.io.reading import read
 
 FAR = "far_from_every_class"

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from widesift._messages import listing
 from widesift._runtime.threads import threads
 from widesift.cli.outputs import check_outputs, input_files, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
-from widesift.io.raw_table import listing
 from widesift.io.reading import read
-from widesift.io.text.csv_output import format_columns
+from widesift.io.text.csv_output import format_table
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 
@@ -54,7 +54,7 @@ def run_screen(
             )
     order = rank(found.scores)
     names = [dataset.feature_names[j] for j in order.tolist()]
-    columns = {
+    columns: dict[str, Any] = {
         "feature": names,
         "score": found.scores[order],
         "log10_pvalue": found.association.log_pvalues[order] / math.log(10),
@@ -63,6 +63,6 @@ def run_screen(
     }
     if dataset.symbols:
         columns["symbol"] = [dataset.symbols[j] for j in order]
-    write_outputs({out: format_columns(list(columns), list(columns.values()), out.name)})
+    write_outputs({out: format_table(list(columns), zip(*columns.values(), strict=True), out.name)})
     leaders = listing(dataset.readable(names[:3]))
     tell(f"Wrote {out}: {found.n_selected:,} of {len(names):,} features kept, led by {leaders}")

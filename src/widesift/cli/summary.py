@@ -4,9 +4,9 @@ from dataclasses import fields
 from typing import Any
 
 import widesift as ws
+from widesift._messages import listing
 from widesift.cli.terminal import say
 from widesift.io.dataset import Dataset
-from widesift.io.raw_table import listing
 from widesift.report.verdict import Verdict, interval
 from widesift.selection.measures import Measures
 

@@ -4,6 +4,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from typing import Any
 
 import click
 
@@ -51,12 +53,12 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     from tqdm import tqdm
 
     with tqdm(desc=title, unit="fold", disable=None, leave=False) as bar:
+        yield partial(_advance, bar)
 
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
 
-        yield advance
+def _advance(bar: Any, done: int, total: int) -> None:
+    bar.total = total
+    bar.update(done - bar.n)
 
 
 @contextmanager
@@ -76,8 +78,7 @@ def show_passes() -> Iterator[None]:
         with lock:
             if not bars:
                 bars.append(tqdm(desc="Reading the data", unit="block", leave=False, delay=PATIENCE))
-            bars[0].total = total
-            bars[0].update(done - bars[0].n)
+            _advance(bars[0], done, total)
             if done >= total:
                 bars.pop().close()
 

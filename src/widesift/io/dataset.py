@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widesift.io.layout.covariates import Covariates, covariate_names
+from widesift.io.layout.oriented_file import OrientedFile
+from widesift.io.layout.samples import SampleRows
 from widesift.matrix import Table, as_table
+
+# Keys of `metadata`, for the training file's repeated names (with any that were dropped), its numeric columns
+# that are annotation and not samples, its h5ad layer, and the levels of each covariate (none for a number).
+REPEATED, NOT_SAMPLES, LAYER, COVARIATES = "repeated_names", "annotation_columns", "layer", "covariates"
 
 
 @dataclass(frozen=True)
@@ -61,3 +68,33 @@ class Dataset:
     def input_for(self, model: Any) -> Any:
         """Return what a fitted model takes: `table` if it knows its features by name, and else X."""
         return self.table if hasattr(model, "feature_names_in_") else self.X
+
+
+def make_dataset(
+    file: OrientedFile,
+    samples: SampleRows,
+    X: Any,
+    names: list[str],
+    covariates: Covariates,
+    notes: list[str],
+    symbols: list[str] | None = None,
+    left_out: Iterable[tuple[str, str]] = (),
+    metadata: dict[str, Any] | None = None,
+) -> Dataset:
+    """Join the features to what is known of the samples."""
+    labels, beside = samples.labels, file.features if file.kind == "table" else ()
+    return Dataset(
+        X=replace(X, metadata=metadata or {}) if isinstance(X, Table) else X,
+        y=None if labels is None else np.array(labels.levels, dtype=object)[labels.codes],
+        feature_names=names,
+        sample_names=samples.names,
+        has_identifiers=samples.are_named,
+        covariates=covariate_names(covariates.levels),
+        groups=samples.groups,
+        annotations=samples.annotations,
+        symbols=symbols,
+        notes=(*(note for raw in samples.tables[::-1] for note in raw.notes), *samples.notes, *notes),
+        left_out=dict.fromkeys(beside, "annotation") | dict(left_out),
+        n_unlabelled=samples.n_unlabelled,
+        metadata=metadata or {},
+    )

@@ -1,19 +1,23 @@
-"""Choose and type the features of a file that a model is to be fitted on."""
+"""Read a file that a model is to be fitted on: choose its features, and give each a type."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from widesift._types import Index
+from widesift._messages import listing, quote
+from widesift._types import Index, Mask
+from widesift.io.dataset import COVARIATES, LAYER, NOT_SAMPLES, REPEATED, Dataset, make_dataset
 from widesift.io.formats.on_disk import OnDisk
-from widesift.io.layout.label_columns import mirrored_columns, restating_columns
+from widesift.io.layout.covariates import append_covariates, covariate_names, learn_covariates
+from widesift.io.layout.label_columns import mirrored_columns, name_key, restating_columns
+from widesift.io.layout.orientation import leading_annotation
 from widesift.io.layout.oriented_file import OrientedFile, PathLike
-from widesift.io.layout.samples import SampleRows
-from widesift.io.layout.symbols import features_matching, listed_features
-from widesift.io.raw_table import RawTable, listing, number_texts
+from widesift.io.layout.request import Request
+from widesift.io.layout.samples import SampleRows, choose_samples
+from widesift.io.layout.symbols import features_matching, find_symbols, listed_features
+from widesift.io.raw_table import REPEAT_MARK, as_run, number_texts, stem
 from widesift.io.text.columns import (
     Coded,
     build_frame,
@@ -23,132 +27,138 @@ from widesift.io.text.columns import (
     to_numbers,
 )
 from widesift.matrix import Table, as_table
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
 
-# The values of packed genotypes are their own positions among these levels.
-_GENOTYPES = ("0", "1", "2")
+# Packed genotypes need no codes: their values are their own positions among these levels.
+_GENOTYPES = Coded(np.zeros(0, dtype=np.intp), ("0", "1", "2"))
+_IDENTIFIER, _RESTATES = "identifier", "restates the label"
 
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """The features that the user's options name, by their place in the source."""
+    """The arguments of `read` that choose and describe features."""
 
-    categorical: set[int]
-    kept: set[int]
-    dropped: set[int]
-    listed: set[int] | None
-    notes: list[str]
-
-    @classmethod
-    def find(
-        cls,
-        names: Sequence[str],
-        symbols: Sequence[str] | None,
-        categorical: Sequence[str],
-        keep: Sequence[str],
-        drop: Sequence[str],
-        only: PathLike | Iterable[str] | None,
-    ) -> "FeatureOptions":
-        def named(given: Sequence[str], option: str) -> set[int]:
-            return {j for name in given for j in features_matching(names, symbols, name, option)}
-
-        # A pattern says how to read columns; only a column's own name vouches that it is a feature.
-        vouched = [name for name in categorical if "*" not in name]
-        kept = named(vouched, "--categorical") | named(keep, "--keep")
-        listed, note = (None, "") if only is None else listed_features(names, symbols, only)
-        return cls(
-            named(categorical, "--categorical"), kept, named(drop, "--drop"), listed, [note] * bool(note)
-        )
+    categorical: Sequence[str]
+    keep: Sequence[str]
+    drop: Sequence[str]
+    only: PathLike | Iterable[str] | None
+    annotation: PathLike | None
+    annotation_worksheet: str | None
 
 
-def take(values: Any, rows: Index, columns: Sequence[int]) -> Any:
-    """Return those rows and columns, both ascending. A run of dense columns is not copied."""
+def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
+    """Return the labelled samples, with every column that the options and its content make a feature."""
+    file, roles = request.open(options.categorical)
+    symbols, notes = find_symbols(file, options.annotation, options.annotation_worksheet)
+    adjusted = set(map(name_key, roles.covariates))
+    if roles.target and name_key(roles.target) in adjusted:
+        raise ValueError(f"{quote(roles.target)} is the label, so it cannot also be a covariate")
+
+    def named(given: Iterable[str], option: str) -> set[int]:
+        return {j for name in given for j in features_matching(file.feature_names, symbols, name, option)}
+
+    categorical = [name for name in options.categorical if name_key(name) not in adjusted]
+    # A pattern says how to read columns; only a column's own name vouches that it is a feature.
+    kept = named((n for n in categorical if "*" not in n), "--categorical") | named(options.keep, "--keep")
+    usable, listed_notes = listed_features(file.feature_names, symbols, options.only)
+    forced, dropped = named(categorical, "--categorical"), named(options.drop, "--drop")
+    samples = choose_samples(file, request.sheet, roles, kept | dropped)
+
+    left_out = dict.fromkeys(dropped, "dropped") | dict.fromkeys(samples.identifiers, _IDENTIFIER)
+    usable[[*left_out, *(samples.reserved if file.kind == "table" else ())]] = False
+    coded = _code_columns(file, samples.rows, usable, sorted(j for j in forced if usable[j]))
+    if file.kind == "table" and samples.labels is not None:
+        left_out |= {j: _RESTATES for j in restating_columns(coded, samples.labels.codes) if j not in kept}
+    usable[list(left_out)] = False
+    reasons = [(file.feature_names[j], left_out[j]) for j in sorted(left_out)]
+    choice_notes = listed_notes + _left_out_notes(reasons)
+    if not (features := usable.nonzero()[0].tolist()):
+        raise ValueError(" ".join([f"{file.name} has no feature columns.", *file.raw.notes, *choice_notes]))
+
+    names = [file.feature_names[j] for j in features]
+    X, value_notes = _values(file, samples, features, names, coded)
+    covariates = learn_covariates(samples.tables, samples.rows, roles.covariates, options.categorical)
+    X, added = append_covariates(X, names, covariates), covariate_names(covariates.levels)
+    metadata = _metadata(file, samples, features, covariates.levels, request.layer)
+    symbols = symbols and [symbols[j] for j in features] + [""] * len(added)
+    notes += choice_notes + value_notes + covariates.notes
+    return make_dataset(file, samples, X, names + added, covariates, notes, symbols, reasons, metadata)
+
+
+def _code_columns(file: OrientedFile, rows: Index, usable: Mask, forced: list[int]) -> dict[int, Coded]:
+    """Code the categorical columns over `rows`, and parse a table's other text columns into its numbers."""
+    raw, values = file.raw, file.values
+    if file.kind == "table":
+        coded = {j: to_categories(raw.cells(j)[rows]) for j in forced}
+        raw.numbers[:, forced] = np.nan
+        for j in [j for j in raw.texts if usable[j] and j not in coded]:
+            if holds_numbers(raw.texts[j][rows], raw.decimal):
+                advice = "correct or empty the cell, or name the column with --categorical or --drop"
+                raw.numbers[rows, j] = to_numbers(raw, j, rows, advice)
+            else:
+                coded[j] = to_categories(raw.texts[j][rows])
+        return coded
+    if not forced or file.kind == "packed":
+        return dict.fromkeys(forced, _GENOTYPES)
+    if file.kind == "sparse":
+        raise ValueError(f"{file.name} is sparse, so its features are numbers; leave --categorical out")
+    chosen = np.array(forced)
+    block = values.gather(rows, chosen)[0] if isinstance(values, OnDisk) else values[np.ix_(rows, chosen)]
+    return {j: to_categories(number_texts(cells)) for j, cells in zip(forced, block.T, strict=True)}
+
+
+def _left_out_notes(reasons: list[tuple[str, str]]) -> list[str]:
+    return [
+        f"Columns left out {words} (--keep uses one): {listing(names)}."
+        for reason, words in ((_IDENTIFIER, "as identifiers"), (_RESTATES, "for restating the label"))
+        if (names := [name for name, why in reasons if why == reason])
+    ]
+
+
+def _values(
+    file: OrientedFile, samples: SampleRows, features: list[int], names: list[str], coded: Mapping[int, Coded]
+) -> tuple[Any, list[str]]:
+    """Return X in the form that the file's kind calls for, and notes."""
+    X, notes = _take(file.raw.numbers if file.kind == "table" else file.values, samples.rows, features), []
+    if file.kind == "table":
+        refuse_infinity(file.raw, X, samples.rows, features)
+        if samples.labels is not None and (mirrors := mirrored_columns(X, samples.labels.codes)):
+            notes.append(
+                "Columns that follow the label exactly, and need --drop if they are codes for it: "
+                f"{listing(names[i] for i in mirrors)}."
+            )
+    categories = {i: coded[j] for i, j in enumerate(features) if j in coded}
+    if not isinstance(X, Table):
+        return X if file.kind == "sparse" else build_frame(X, categories, names, samples.names), notes
+    if categories and file.kind != "packed":
+        # The codes go beside the table, and take the places of their columns.
+        columns = np.arange(len(names))
+        columns[list(categories)] = len(names) + np.arange(len(categories))
+        X = X.beside(np.column_stack([column.numbers for column in categories.values()])).take(columns)
+    return replace(as_table(X, names), levels={i: column.levels for i, column in categories.items()}), notes
+
+
+def _take(values: Any, rows: Index, columns: list[int]) -> Any:
+    """Return those rows and columns, both ascending."""
     if isinstance(values, OnDisk):
         return values.table(rows, np.array(columns))
-    if len(columns) < values.shape[1]:
-        is_run = columns[-1] - columns[0] + 1 == len(columns)
-        values = values[:, columns[0] : columns[-1] + 1] if is_run else values[:, columns]
+    values = values if len(columns) == values.shape[1] else values[:, as_run(columns)]
     return values if len(rows) == values.shape[0] else values[rows]
 
 
-def training_features(
-    source: OrientedFile, samples: SampleRows, wanted: FeatureOptions
-) -> tuple[Any, list[int], dict[str, str], list[str]]:
-    """Return X, the places of its features in the source, the columns left out with the reason, and notes."""
-    grid, names, rows, labels = source.grid, source.feature_names, samples.rows, samples.labels
-    is_table = source.values is None
-    left_out = dict.fromkeys(wanted.dropped, "dropped") | dict.fromkeys(samples.identifiers, "identifier")
-    usable = np.full(len(names), wanted.listed is None)
-    usable[list(wanted.listed or ())] = True
-    usable[[*left_out, *(samples.reserved if is_table else ())]] = False
-    forced = {j for j in wanted.categorical if usable[j]}
-    coded: dict[int, Coded] = {}
-    if is_table:
-        coded = _type_columns(grid, rows, set(usable.nonzero()[0].tolist()), forced)
-        if labels is not None:
-            restating = [j for j in restating_columns(coded, labels.codes) if j not in wanted.kept]
-            left_out |= dict.fromkeys(restating, "restates the label")
-    elif forced and source.is_sparse:
-        raise ValueError(f"{grid.source} is sparse, so its features are numbers; leave --categorical out")
-    elif forced and not source.is_packed:
-        chosen, values = np.array(sorted(forced)), source.values
-        block = values.gather(rows, chosen)[0] if isinstance(values, OnDisk) else values[np.ix_(rows, chosen)]
-        coded = {
-            j: to_categories(number_texts(cells)) for j, cells in zip(chosen.tolist(), block.T, strict=True)
-        }
-
-    notes = list(wanted.notes)
-    for reason, words in (
-        ("identifier", "as identifiers"),
-        ("restates the label", "for restating the label"),
-    ):
-        if these := [names[j] for j in sorted(left_out) if left_out[j] == reason]:
-            notes.append(f"Columns left out {words} (--keep uses one): {listing(these)}.")
-    usable[list(left_out)] = False
-    features = usable.nonzero()[0].tolist()
-    if not features:
-        raise ValueError(" ".join([f"{grid.source} has no feature columns.", *grid.notes, *notes]))
-    X = take(grid.numbers if is_table else source.values, rows, features)
-    if is_table:
-        refuse_infinity(grid, X, rows.tolist(), features)
-        if labels is not None and (mirrors := mirrored_columns(X, labels.codes)):
-            notes.append(
-                "Columns that follow the label exactly, and need --drop if they are codes for it: "
-                f"{listing(names[features[i]] for i in mirrors)}."
-            )
-    categories = {i: coded[j] for i, j in enumerate(features) if j in coded} if coded else {}
-    if source.is_packed:
-        levels = dict.fromkeys((np.cumsum(usable)[sorted(forced)] - 1).tolist(), _GENOTYPES)
-        X = replace(as_table(X, np.array(names, dtype=object)[usable]), levels=levels)
-    elif isinstance(X, Table):
-        X = as_table(_with_categories(X, categories), np.array(names, dtype=object)[usable])
-    elif not sparse.issparse(X):
-        X = build_frame(X, categories, [names[j] for j in features], samples.names)
-    return X, features, {names[j]: left_out[j] for j in sorted(left_out)}, notes
-
-
-def _with_categories(table: Table, categories: Mapping[int, Coded]) -> Table:
-    """Return the table with those columns replaced by their codes."""
-    if not categories:
-        return table
-    codes = np.column_stack([np.where(c.codes < 0, np.nan, c.codes) for c in categories.values()])
-    columns = np.arange(table.shape[1])
-    columns[list(categories)] = len(columns) + np.arange(len(categories))
-    levels = {i: column.levels for i, column in categories.items()}
-    return replace(table.beside(codes).take(columns), levels=levels)
-
-
-def _type_columns(
-    grid: RawTable, rows: Index, columns: Collection[int], forced: set[int]
-) -> dict[int, Coded]:
-    """Code the categorical columns over `rows`, and parse the other text columns into the grid's numbers."""
-    coded = {j: to_categories(grid.cells(j)[rows]) for j in forced}
-    grid.numbers[:, sorted(forced)] = np.nan
-    for j, cells in grid.texts.items():
-        if j not in columns or j in forced:
-            continue
-        if holds_numbers(cells[rows], grid.decimal):
-            advice = "correct or empty the cell, or name the column with --categorical or --drop"
-            grid.numbers[rows, j] = to_numbers(grid, j, rows.tolist(), advice)
-        else:
-            coded[j] = to_categories(cells[rows])
-    return coded
+def _metadata(
+    file: OrientedFile, samples: SampleRows, features: list[int], levels: Mapping[str, Any], layer: str | None
+) -> dict[str, Any]:
+    """Return what reading new samples needs to know of this file, besides the names of its features."""
+    alleles = [key for key in (COUNTED_ALLELE, OTHER_ALLELE) if key in file.features and file.kind != "table"]
+    metadata: dict[str, Any] = {key: file.features[key][features].tolist() for key in alleles}
+    repeats = {name for name in file.feature_names if REPEAT_MARK in name and name != stem(name)}
+    metadata[REPEATED] = sorted(repeats | {stem(name) for name in repeats}.intersection(file.feature_names))
+    metadata[SAMPLE_NAMES] = samples.names * samples.are_named
+    if levels:
+        metadata[COVARIATES] = levels
+    if layer is not None:
+        metadata[LAYER] = layer
+    if samples.n_unlabelled and len(samples.rows):
+        metadata[NOT_SAMPLES] = leading_annotation(file, samples.rows)
+    return metadata

@@ -1,5 +1,6 @@
 """The table that a format's reader hands over, before any column has a role."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from widesift._messages import listing, quote
+
 Texts = NDArray[np.object_]
 
 REPEAT_MARK = "#"
+_TOTAL = re.compile(r"\s*(?:(?:grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class RawTable:
         return self.texts[column] if column in self.texts else number_texts(self.numbers[:, column])
 
     def pick(self, columns: Sequence[int], rows: NDArray[np.intp]) -> "RawTable":
-        """Return a part of the grid, as text. Row -1 is blank."""
+        """Return a part of the table, as text. Row -1 is blank."""
         return replace(
             self,
             names=[self.names[j] for j in columns],
@@ -67,8 +71,8 @@ class RawTable:
         return f"{self.source}, {self.place(row)}, column {quote(self.names[column])}"
 
 
-def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> RawTable:
-    """Make a grid of annotation that is not laid out in lines. Its columns are text, or arrays of floats."""
+def annotation_table(source: str, columns: Mapping[str, Any], samples: list[str]) -> RawTable:
+    """Make a table of annotation that is not laid out in lines. Its columns are text, or arrays of floats."""
     floats = {
         j: c for j, c in enumerate(columns.values()) if isinstance(c, np.ndarray) and c.dtype.kind == "f"
     }
@@ -83,10 +87,29 @@ def text_grid(source: str, columns: Mapping[str, Any], samples: list[str]) -> Ra
 
 def name_columns(header: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
     """Return a unique name for each column, and a note if some were repeats."""
-    names = unique_names([name or f"column {j + 1}" for j, name in enumerate(header)])
-    renamed = [new for old, new in zip(header, names, strict=True) if old and old != new]
-    note = f"Repeated column names are numbered with {REPEAT_MARK}: {listing(renamed)}."
+    return _number_repeats([name or f"column {j + 1}" for j, name in enumerate(header)], "column")
+
+
+def name_features(typed: Iterable[str]) -> tuple[list[str], tuple[str, ...]]:
+    """The same for features, of which a nameless one is called as in a bare matrix."""
+    return _number_repeats([name or f"x{j}" for j, name in enumerate(typed)], "feature")
+
+
+def _number_repeats(typed: list[str], kind: str) -> tuple[list[str], tuple[str, ...]]:
+    names = unique_names(typed)
+    renamed = [new for old, new in zip(typed, names, strict=True) if old != new]
+    note = f"Repeated {kind} names are numbered with {REPEAT_MARK}: {listing(renamed)}."
     return names, (note,) if renamed else ()
+
+
+def row_numbers(n: int) -> list[str]:
+    """Return the names of samples that have no identifier."""
+    return [str(i + 1) for i in range(n)]
+
+
+def as_run(columns: list[int]) -> slice | list[int]:
+    """Return ascending columns as a slice if they are adjacent, so that taking them copies nothing."""
+    return slice(columns[0], columns[-1] + 1) if columns[-1] - columns[0] + 1 == len(columns) else columns
 
 
 def number_texts(numbers: NDArray[Any]) -> Texts:
@@ -119,14 +142,21 @@ def unique_names(names: Sequence[str]) -> list[str]:
     return result
 
 
-def quote(text: object) -> str:
-    """Show a user's text in a message: on one line, and short."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def listing(items: Iterable[object], most: int = 5) -> str:
-    """Show the first few of a user's names in a message."""
-    items = list(items)
-    shown = ", ".join(map(quote, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+def without_totals(raw: RawTable) -> RawTable:
+    """Drop a last row that calls itself a total and does hold the sums of the rows above."""
+    if (
+        len(raw.lines) < 3
+        or len(raw.lines) - 1 in raw.word_rows
+        or not any(_TOTAL.fullmatch(cells[-1]) for cells in raw.texts.values())
+    ):
+        return raw
+    filled = ~np.isnan(raw.numbers[-1])
+    if not np.allclose(np.nansum(raw.numbers[:-1, filled], axis=0), raw.numbers[-1, filled], rtol=0.01):
+        return raw
+    return replace(
+        raw,
+        numbers=raw.numbers[:-1],
+        texts={j: cells[:-1] for j, cells in raw.texts.items()},
+        lines=raw.lines[:-1],
+        notes=(*raw.notes, f"Left out the totals on line {raw.lines[-1]}."),
+    )

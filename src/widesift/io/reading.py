@@ -1,39 +1,17 @@
-"""From a file to a data set: read it, put its samples in rows, then give each column its role."""
+"""`ws.read`: check the arguments, and hand them to `for_training` or `for_model`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from widesift._runtime.memory import memory_limit, parse_size
 from widesift.io.dataset import Dataset
-from widesift.io.for_model import REPEATED, model_features, pair_features, trained_names
-from widesift.io.for_training import FeatureOptions, training_features
-from widesift.io.formats import has_layers
-from widesift.io.formats.on_disk import OnDisk
-from widesift.io.layout.covariates import (
-    COVARIATES,
-    append_covariates,
-    covariate_names,
-    learn_covariates,
-    read_covariates,
-)
-from widesift.io.layout.identifiers import is_identifier_name
-from widesift.io.layout.label_columns import name_key
-from widesift.io.layout.orientation import leading_annotation, orient
-from widesift.io.layout.oriented_file import OrientedFile, PathLike, load
-from widesift.io.layout.samples import Condition, Roles, choose_samples
-from widesift.io.layout.sheets import CLS_COLUMN, read_sheet
-from widesift.io.layout.symbols import find_symbols
-from widesift.io.raw_table import REPEAT_MARK, quote, stem
-from widesift.matrix import Table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
-
-# The key of `metadata_` for the training file's numeric columns that are annotation and not samples.
-_NOT_SAMPLES = "annotation_columns"
+from widesift.io.for_model import read_for_model
+from widesift.io.for_training import FeatureOptions, read_for_training
+from widesift.io.layout.oriented_file import PathLike
+from widesift.io.layout.request import Request
+from widesift.io.layout.samples import Condition, Roles
+from widesift.io.layout.sheets import read_sheet
 
 
 def read(
@@ -109,102 +87,13 @@ def read(
         raise ValueError("a model fixes the features; leave out keep, drop, only, categorical and annotation")
     if model is not None and covariates:
         raise ValueError("a model knows its covariates; leave them out")
-    levels = {} if model is None else getattr(model, "metadata_", {}).get(COVARIATES, {})
-    n_bytes = None if memory is None else parse_size(memory)
-    conditions = [Condition.parse(text) for text in where]
-    roles = Roles(target, groups, group_pattern, id_column, conditions, [*covariates, *levels])
-    sheet = None if labels is None else read_sheet(labels, labels_worksheet)
-
-    typed = [*roles.named.values(), *(c.column for c in roles.where), *categorical, *roles.covariates]
-    typed += sheet.grid.names if sheet else []
-    trained = None if model is None else trained_names(model)
-    if trained is not None:
-        typed += [trained[i] for i in model.levels_]
-        if layer is None and "layer" in model.metadata_ and has_layers(Path(path)):
-            layer = model.metadata_["layer"]
-    keys, patterns = set(map(name_key, typed)), [name_key(name) for name in categorical if "*" in name]
-
-    def as_text(name: str) -> bool:
-        key = name.casefold()
-        return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
-
-    with memory_limit(n_bytes):
-        content = load(
-            path,
-            as_text,
-            decimal=decimal,
-            layer=layer,
-            worksheet=worksheet,
-            find_labels=sheet is None,
-            distribute=distribute,
+    with memory_limit(None if memory is None else parse_size(memory)):
+        roles = Roles(target, groups, group_pattern, id_column, list(map(Condition.parse, where)), covariates)
+        sheet = None if labels is None else read_sheet(labels, labels_worksheet)
+        request = Request(
+            Path(path), sheet, roles, samples_in, decimal, layer, worksheet, distribute, one_pass
         )
-    not_samples = () if model is None else model.metadata_.get(_NOT_SAMPLES, ())
-    measured = trained and trained[: len(trained) - len(covariate_names(levels))]
-    source = orient(content, samples_in, sheet, roles, measured, not_samples)
-    if one_pass and isinstance(source.values, OnDisk):
-        source = replace(source, values=replace(source.values, one_pass=True))
-    if not target:
-        obvious = source.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
-        # The empty name makes the search for the column fail with a list of candidates.
-        if target == "" or (model is None and (sheet or obvious)):
-            roles = replace(roles, target=obvious or "")
-
-    if model is None:
-        symbols, symbol_notes = find_symbols(source, annotation, annotation_worksheet)
-        adjusted = set(map(name_key, covariates))
-        if roles.target and name_key(roles.target) in adjusted:
-            raise ValueError(f"{quote(roles.target)} is the label, so it cannot also be a covariate")
-        coded_features = [name for name in categorical if name_key(name) not in adjusted]
-        wanted = FeatureOptions.find(source.feature_names, symbols, coded_features, keep, drop, only)
-        samples = choose_samples(source, sheet, roles, wanted.kept | wanted.dropped)
-        with memory_limit(n_bytes):
-            X, features, left_out, notes = training_features(source, samples, wanted)
-        names, notes = source.feature_names, symbol_notes + notes
-        names = names if len(features) == len(names) else [names[j] for j in features]
-        symbols = symbols and [symbols[j] for j in features]
-        metadata = _metadata(source, features) | {SAMPLE_NAMES: samples.names * samples.are_named}
-        if covariates:
-            extra = learn_covariates(samples.grids, samples.rows, covariates, categorical)
-            X, levels, notes = append_covariates(X, names, extra), extra.levels, notes + extra.notes
-            names, metadata[COVARIATES] = names + covariate_names(levels), levels
-            symbols = symbols and symbols + [""] * (len(names) - len(symbols))
-        metadata |= {} if layer is None else {"layer": layer}
-        if samples.n_unlabelled and len(samples.rows):
-            metadata[_NOT_SAMPLES] = leading_annotation(source, samples.rows)
-    else:
-        pairing = pair_features(source, model, len(covariate_names(levels)), impute=impute_missing)
-        classes = {"", *map(str, model.classes_)}
-        exempt = {j for j, cells in source.grid.texts.items() if set(cells) <= classes}
-        samples = choose_samples(source, sheet, roles, exempt.union(pairing.columns.tolist()))
-        extra = read_covariates(samples.grids, samples.rows, levels)
-        X, notes = model_features(source, samples, model, pairing, extra, check_scale=not skip_scale_check)
-        names, symbols, left_out, metadata = pairing.names, None, {}, {}
-    coded = samples.labels
-    return Dataset(
-        X=replace(X, metadata=metadata) if isinstance(X, Table) else X,
-        y=None if coded is None else np.array(coded.levels, dtype=object)[coded.codes],
-        feature_names=names,
-        sample_names=samples.names,
-        has_identifiers=samples.are_named,
-        covariates=covariate_names(levels),
-        groups=samples.groups,
-        annotations=samples.annotations,
-        symbols=symbols,
-        notes=(*source.grid.notes, *(sheet.grid.notes if sheet else ()), *samples.notes, *notes),
-        left_out={**source.left_out, **left_out},
-        n_unlabelled=samples.n_unlabelled,
-        metadata=metadata,
-    )
-
-
-def _metadata(source: OrientedFile, features: list[int]) -> dict[str, Any]:
-    """Return what matching needs to know of the training features besides their names."""
-    kept = slice(None) if len(features) == len(source.feature_names) else np.array(features)
-    metadata: dict[str, Any] = {
-        key: np.asarray(source.features[key], dtype=object)[kept].tolist()
-        for key in (COUNTED_ALLELE, OTHER_ALLELE)
-        if key in source.features and source.values is not None
-    }
-    repeats = {name for name in source.feature_names if REPEAT_MARK in name and name != stem(name)}
-    firsts = {stem(name) for name in repeats}.intersection(source.feature_names if repeats else ())
-    return metadata | {REPEATED: sorted(repeats | firsts)}
+        if model is not None:
+            return read_for_model(request, model, impute=impute_missing, check_scale=not skip_scale_check)
+        options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
+        return read_for_training(request, options)

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.stats.contingency import association, chi2_contingency, crosstab
 
+from widesift._messages import listing, quote
 from widesift._types import Array, Index
-from widesift.io.raw_table import listing, quote
 from widesift.io.text.cells import parse_number, vote_on_decimal
 from widesift.io.text.columns import holds_numbers, to_categories
 
@@ -32,15 +32,10 @@ def confounded_columns(
             continue  # constant, or an identifier
         if groups is not None and np.array_equal(pd.factorize(column)[0], pd.factorize(groups)[0]):
             continue  # the folds already keep these apart
-        rows, columns = (pd.factorize(codes[known])[0] for codes in (levels, classes))
-        counts = np.zeros((rows.max() + 1, columns.max() + 1))
-        np.add.at(counts, (rows, columns), 1)
+        counts = crosstab(levels[known], classes[known]).count
         if counts.shape[1] < 2:
             continue
-        expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(rows)
-        statistic = ((counts - expected) ** 2 / expected).sum()
-        p = chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), statistic)
-        strength = np.sqrt(statistic / len(rows) / (min(counts.shape) - 1))
+        p, strength = chi2_contingency(counts, correction=False).pvalue, association(counts, method="cramer")
         complete = np.count_nonzero(counts) == len(counts)
         if complete and p < COMPLETE_SIGNIFICANCE:
             text = "gives the class away: each of its values occurs in one class only"

@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -18,6 +17,8 @@ from sklearn.metrics import roc_curve
 
 from widesift._types import Array, Floats
 from widesift.report.display import GREY, class_style, legend_columns, name_legend, percent_ticks, spaced
+
+Paint = Callable[..., object]
 
 # In inches: the widths of a plot that shares its row and of one that has the row, and of a wide letter.
 HALF, FULL, LETTER = 5.3, 10.9, 0.078
@@ -42,10 +43,8 @@ class Plot:
     is_wide: bool
 
 
-def draw(
-    title: str, caption: str, paint: Callable[[Axes], object], *, wide: bool, height: float = 2.7
-) -> Plot:
-    """Call `paint` on fresh axes of that `height`, whatever the user's matplotlib settings are."""
+def draw(title: str, caption: str, paint: Paint, *, wide: bool = False, height: float = 2.7) -> Plot:
+    """Call `paint(ax=...)` on fresh axes of that `height`, whatever the user's matplotlib settings are."""
     with mpl.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         warnings.filterwarnings("ignore", "Matplotlib currently does not support")
@@ -53,13 +52,12 @@ def draw(
         mpl.rcParams.update(_SETTINGS)  # type: ignore[arg-type]
         figure = Figure()
         ax = figure.add_axes((0, 0, 1, 1))
-        paint(ax)
+        paint(ax=ax)
         _leave_margins(figure, ax, FULL if wide else HALF, height)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Plot(
-        title, caption, f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}", wide
-    )
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return Plot(title, caption, source, wide)
 
 
 def _room(texts: Iterable[Text]) -> float:
@@ -101,11 +99,8 @@ def paint_roc(ax: Axes, labels: Array, probabilities: Floats, classes: list[str]
         if name in known and (len(known) > 2 or name == known[-1] or known[-1] not in classes):
             false, true, _ = roc_curve(codes == known.index(name), probabilities[:, k])
             points = np.union1d(spaced(np.arange(len(true)), ROC_POINTS), len(true) - 1)
-            style: dict[str, Any] = class_style(known.index(name)) | {
-                "markevery": (0.03 * k, 0.25),
-                "markersize": 5,
-            }
-            lines += ax.plot(false[points], true[points], linewidth=1.2, **style)
+            style = class_style(known.index(name))
+            lines += ax.plot(false[points], true[points], lw=1.2, ms=5, markevery=(0.03 * k, 0.25), **style)
             names.append(name)
     ax.set(xlabel="False positive rate", ylabel="Sensitivity", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     percent_ticks(ax.xaxis)

@@ -8,7 +8,7 @@ import scipy
 import sklearn
 
 from widesift import __version__
-from widesift.io.raw_table import listing
+from widesift._messages import listing
 from widesift.selection.assessment import Assessment
 
 NORMALIZED = {"none": "used as they are", "log": "logged", "library": "divided by library size, then logged"}

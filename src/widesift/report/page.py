@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 
+from widesift._messages import counted
 from widesift._types import Floats
 from widesift.io.dataset import Dataset
 from widesift.report import methods
@@ -18,7 +18,7 @@ from widesift.report.figures import Plot, draw, paint_roc
 from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
 from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
 from widesift.report.tables import Feature, selected_names
-from widesift.report.verdict import FEWEST_TO_ASSESS, Verdict, counted, interval
+from widesift.report.verdict import FEWEST_TO_ASSESS, Verdict, interval
 from widesift.selection.assessment import Assessment
 from widesift.selection.measures import Measures
 
@@ -40,14 +40,14 @@ def fit_page(
     seed: int,
 ) -> str:
     """The report of a `SparseLDACV` that was fitted to `data`, and of its nested assessment."""
-    table, names = data.table, _display_names(data)
+    table, names = data.table, data.readable(data.feature_names)
     plots = []
     if features and assessment.variates is not None and assessment.variates.any():
         caption = (
             "Each sample is placed by a model that was fitted without it. A plot of training samples would "
             "look separated even for noise."
         )
-        paint = partial(_paint, VariatesDisplay.from_assessment, assessment)
+        paint = partial(VariatesDisplay.from_assessment, assessment)
         plots.append(_sample_plot(caption, paint, assessment, assessment.variates))
     if features:
         plots += _roc_plot(assessment.predictions, estimator)
@@ -57,13 +57,14 @@ def fit_page(
     steps = []
     if (frequency := assessment.selection_frequency) is not None and np.any(frequency):
         caption = "The features that the outer folds selected most. A hollow bar is not in the final model."
-        paint = partial(_paint, StabilityDisplay.from_assessment, assessment, estimator, names=names)
-        steps.append(draw("Stability", caption, partial(paint, top=STABILITY_ROWS), wide=False))
+        paint = partial(
+            StabilityDisplay.from_assessment, assessment, estimator, names=names, top=STABILITY_ROWS
+        )
+        steps.append(draw("Stability", caption, paint))
     caption = (
         "These errors chose the model, so they flatter it. The estimate to quote is at the top of the page."
     )
-    paint = partial(_paint, TuningDisplay.from_estimator, estimator)
-    steps.append(draw("Tuning", caption, paint, wide=False))
+    steps.append(draw("Tuning", caption, partial(TuningDisplay.from_estimator, estimator)))
     if features:
         caption = (
             "Features enter as the penalty is relaxed, from left to right. The weights are before any refit."
@@ -74,15 +75,11 @@ def fit_page(
             rows = np.union1d(some_samples(len(table), PATH_SAMPLES), pd.Series(y).drop_duplicates().index)
             table, y = table[rows], y[rows]
             caption += f" The paths are those of {len(rows):,} of the samples, drawn at random."
-        paint = partial(_paint, PathDisplay.from_estimator, estimator, table, y, names=names)
-        steps.append(draw("Coefficient paths", caption, paint, wide=False))
+        paint = partial(PathDisplay.from_estimator, estimator, table, y, names=names)
+        steps.append(draw("Coefficient paths", caption, paint))
     if estimator.screen_ is not None:
         caption = "Each feature is scored alone. Those left of the line went on to the fit."
-        steps.append(
-            draw(
-                "Screening", caption, partial(_paint, ScreeningDisplay.from_estimator, estimator), wide=False
-            )
-        )
+        steps.append(draw("Screening", caption, partial(ScreeningDisplay.from_estimator, estimator)))
 
     sentences = (
         methods.fitting(estimator),
@@ -118,15 +115,6 @@ def cohort_page(
     return _render(estimator, data, measures, features, verdict, plots, [], [sentence], None)
 
 
-def _paint(make: Any, *arguments: Any, **options: Any) -> None:
-    """Call a `from_...` method, whose last argument here is the axes."""
-    make(*arguments[:-1], ax=arguments[-1], **options)
-
-
-def _display_names(data: Dataset) -> list[str]:
-    return data.readable(data.feature_names)
-
-
 def _sample_plot(caption: str, paint: Any, measures: Measures, variates: Floats) -> Plot:
     K = int(np.count_nonzero(measures.class_counts))
     if (axes := np.count_nonzero(variates.any(axis=0))) > 2:
@@ -141,16 +129,12 @@ def _roc_plot(predictions: pd.DataFrame, estimator: Any) -> list[Plot]:
         return []
     probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy()
     paint = partial(paint_roc, labels=labels, probabilities=probabilities, classes=classes)
-    return [draw("ROC curves", "A class against the rest. The dotted line is chance.", paint, wide=False)]
+    return [draw("ROC curves", "A class against the rest. The dotted line is chance.", paint)]
 
 
 def _heat_map(estimator: Any, data: Dataset, n_columns: int, caption: str) -> Plot:
-    def paint(ax: Axes) -> None:
-        X = data.input_for(estimator)
-        HeatMapDisplay.from_estimator(
-            estimator, X, data.y, names=_display_names(data), top=HEAT_MAP_ROWS, ax=ax
-        )
-
+    X, names = data.input_for(estimator), data.readable(data.feature_names)
+    paint = partial(HeatMapDisplay.from_estimator, estimator, X, data.y, names=names, top=HEAT_MAP_ROWS)
     which = f"The {HEAT_MAP_ROWS} strongest features. " * (n_columns > HEAT_MAP_ROWS)
     caption = f"{which}Each class has an equal band, filled by its samples; grey is missing. {caption}"
     height = max(1.2, ROW_HEIGHT * min(n_columns, HEAT_MAP_ROWS))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from widesift.io.raw_table import listing
+from widesift._messages import counted, listing
 from widesift.report.columns import covariate_features
 from widesift.selection.measures import Measures
 
@@ -21,10 +21,6 @@ class Verdict:
     headline: str
     detail: str
     cautions: list[str]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def interval(ends: tuple[float, float]) -> str:

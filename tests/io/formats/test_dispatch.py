@@ -83,6 +83,6 @@ def test_real_folders(shared, read, folder, shape, column):
 
 
 def test_real_workbook_equals_its_array(shared, read):
-    grid, expected = read(shared / "data/files/xlsx"), np.load(shared / "data/gastric_nmr.npz")
-    assert grid.numbers[:, 4:].shape == (140, 149)
-    np.testing.assert_allclose(grid.numbers[grid.texts[3] != "QC", 4:], expected["X"], rtol=1e-6)
+    raw, expected = read(shared / "data/files/xlsx"), np.load(shared / "data/gastric_nmr.npz")
+    assert raw.numbers[:, 4:].shape == (140, 149)
+    np.testing.assert_allclose(raw.numbers[raw.texts[3] != "QC", 4:], expected["X"], rtol=1e-6)

@@ -30,11 +30,11 @@ def workbook(path, **sheets):
     return path
 
 
-def check(grid):
-    assert grid.names == ROWS[0]
-    assert grid.texts[0].tolist() == ["007", "1e5", "s 3"]
-    assert grid.texts[1].tolist() == ["NA", "2", "a, b"]
-    assert_array_equal(grid.numbers[:, 2:], NUMBERS)
+def check(raw):
+    assert raw.names == ROWS[0]
+    assert raw.texts[0].tolist() == ["007", "1e5", "s 3"]
+    assert raw.texts[1].tolist() == ["NA", "2", "a, b"]
+    assert_array_equal(raw.numbers[:, 2:], NUMBERS)
 
 
 @pytest.mark.parametrize("decimal", [None, ".", ","])
@@ -44,23 +44,23 @@ def test_workbook_cells_keep_their_values(tmp_path, read, decimal):
 
 def test_titles_and_blank_rows_and_columns(tmp_path, read):
     rows = [[], ["Study 4"], [], *([None, *row] for row in ROWS[:2]), [], *([None, *row] for row in ROWS[2:])]
-    grid = read(workbook(tmp_path / "a.xlsx", Data=rows))
-    check(grid)
-    assert grid.lines == [5, 7, 8]
+    raw = read(workbook(tmp_path / "a.xlsx", Data=rows))
+    check(raw)
+    assert raw.lines == [5, 7, 8]
 
 
 def test_the_data_sheet_is_chosen_and_named(tmp_path, read, refused):
     path = workbook(tmp_path / "a.xlsx", About=[["key", "value"], ["by", "lab"]], hidden=ROWS * 5, Data=ROWS)
-    check(grid := read(path))
-    assert "'Data'" in grid.notes[0]
+    check(raw := read(path))
+    assert "'Data'" in raw.notes[0]
     assert read(path, worksheet="about").names == ["key", "value"]
     refused(path, "its sheets are 'About'", worksheet="Dta")
 
 
 def test_gene_names_turned_into_dates_are_noted(tmp_path, read):
     genes = ["TP53", datetime.date(2020, 9, 2), "EGFR", "MYC"]
-    grid = read(workbook(tmp_path / "a.xlsx", Data=[["gene", "s1", "s2"], *([g, 1, 2] for g in genes)]))
-    assert "2020-09-02" in grid.notes[0]
+    raw = read(workbook(tmp_path / "a.xlsx", Data=[["gene", "s1", "s2"], *([g, 1, 2] for g in genes)]))
+    assert "2020-09-02" in raw.notes[0]
     visits = [["id", "day"], *([f"s{i}", datetime.date(2020, 9, i)] for i in range(1, 5))]
     assert not read(workbook(tmp_path / "b.xlsx", Data=visits)).notes
 
@@ -76,8 +76,8 @@ def test_a_far_cell_is_refused_before_the_sheet_is_allocated(tmp_path, read, ref
 
 
 def test_failed_formulas_are_not_taken_for_empty_cells(tmp_path, read, refused):
-    grid = read(workbook(tmp_path / "a.xlsx", About=[["x"]], Data=[*ROWS, ["s4", "a", 1, "#DIV/0!"]]))
-    assert grid.texts[3][-1] == "#DIV/0!"
+    raw = read(workbook(tmp_path / "a.xlsx", About=[["x"]], Data=[*ROWS, ["s4", "a", 1, "#DIV/0!"]]))
+    assert raw.texts[3][-1] == "#DIV/0!"
     refused(workbook(tmp_path / "a.xlsx", Data=[*ROWS, ["s4", "a", "=C2*2", 1]]), "cell C5 holds a formula")
 
 
@@ -106,8 +106,8 @@ def test_parquet(tmp_path, read, indexed):
     frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype({"label": str, "g2": "Int64"})
     frame = frame.astype({"label": "category"})
     (frame.set_index("id") if indexed else frame).to_parquet(tmp_path / "a.parquet")
-    check(grid := read(tmp_path / "a.parquet"))
-    assert grid.has_row_names == indexed
+    check(raw := read(tmp_path / "a.parquet"))
+    assert raw.has_row_names == indexed
 
 
 def test_parquet_with_lists_is_refused(tmp_path, refused):

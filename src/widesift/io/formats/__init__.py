@@ -1,10 +1,11 @@
-"""Choose the reader for a file or folder. A table gives a `RawTable`, and a matrix format an `MatrixFile`."""
+"""Choose the reader for a file or folder. A table gives a `RawTable`, and a matrix format a `MatrixFile`."""
 
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from widesift._messages import listing
 from widesift.io.formats.arrays import read_arrays
 from widesift.io.formats.gct import read_cls, read_gct
 from widesift.io.formats.geo import read_geo
@@ -16,10 +17,9 @@ from widesift.io.formats.plink import read_plink
 from widesift.io.formats.tenx import read_10x
 from widesift.io.formats.vcf import read_vcf
 from widesift.io.formats.workbook import read_workbook
-from widesift.io.limits import check_unpacked_size, first_bytes
-from widesift.io.raw_table import RawTable, listing
+from widesift.io.raw_table import RawTable, without_totals
 from widesift.io.text.delimited import read_delimited
-from widesift.io.text.lines import read_lines
+from widesift.io.text.lines import first_bytes, read_lines
 
 __all__ = ["has_layers", "read_cls", "read_file"]
 
@@ -75,16 +75,11 @@ def read_file(
     """
     path = _locate(Path(path).expanduser())
     kind = _kind(path)
+    misfit = f"and {path.name} is not one; leave it out"
     if layer not in (None, "X") and kind != "h5ad":
-        raise ValueError(
-            f"--layer chooses a matrix of an h5ad file, and {path.name} is not one; leave it out"
-        )
+        raise ValueError(f"--layer chooses a matrix of an h5ad file, {misfit}")
     if worksheet is not None and kind != "workbook":
-        raise ValueError(
-            f"--worksheet chooses a sheet of a workbook, and {path.name} is not one; leave it out"
-        )
-    if kind in ("table", "workbook", "geo", "gct"):
-        check_unpacked_size(path)
+        raise ValueError(f"--worksheet chooses a sheet of a workbook, {misfit}")
     readers: dict[str, Callable[[], RawTable | MatrixFile]] = {
         "table": lambda: read_delimited(read_lines(path), path.name, as_text, decimal),
         "workbook": lambda: read_workbook(path, as_text, decimal, worksheet),
@@ -98,7 +93,9 @@ def read_file(
         "vcf": lambda: read_vcf(path),
     }
     data = readers[kind]()
-    if isinstance(data, MatrixFile) and 0 in data.values.shape:
+    if isinstance(data, RawTable):
+        data = without_totals(data)
+    elif 0 in data.values.shape:
         missing = "features" if data.values.shape[0] else "samples"
         raise ValueError(f"{data.source} holds no {missing}; export the data again")
     if distribute and not (isinstance(data, MatrixFile) and isinstance(data.values, OnDisk)):

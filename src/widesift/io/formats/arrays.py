@@ -10,9 +10,17 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
+from widesift._messages import listing, quote
 from widesift._types import Array
 from widesift.io.formats.matrix_file import MatrixFile
-from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout, plain_numbers, stays_on_disk
+from widesift.io.formats.on_disk import (
+    OnDisk,
+    block_values,
+    dense_layout,
+    glance,
+    plain_numbers,
+    stays_on_disk,
+)
 from widesift.io.formats.support import (
     check_real,
     checked_matrix,
@@ -22,7 +30,6 @@ from widesift.io.formats.support import (
     text_column,
 )
 from widesift.io.limits import check_size
-from widesift.io.raw_table import listing, quote
 
 _KIND = "a NumPy file"
 _CSR = {"data", "indices", "indptr", "shape"}
@@ -44,7 +51,7 @@ def _block(path: Path, rows: slice, columns: slice) -> Array:
     return plain_numbers(_map(path)[rows, columns])
 
 
-def _back(path: Path, *, is_remote: bool) -> OnDisk:
+def _leave_on_disk(path: Path, *, is_remote: bool) -> OnDisk:
     array = _map(path)
     check_real(array, path)
     # A worker gets most from whole columns.
@@ -71,10 +78,10 @@ def _load(path: Path, *, distribute: bool) -> dict[str, Any]:
         )
     n, p = next((shape for shape, _ in headers.values() if len(shape) == 2), (0, 0))
     size = sum(math.prod(shape) * max(1, dtype.itemsize) for shape, dtype in headers.values())
-    is_backed = not is_archive and n * p > 0 and (distribute or stays_on_disk(size, is_sparse=False))
-    check_size(path.name, n, p, 8 * (n + p) if is_backed else size)
-    if is_backed:
-        return {"X": _back(path, is_remote=distribute)}
+    is_on_disk = not is_archive and n * p > 0 and (distribute or stays_on_disk(size, is_sparse=False))
+    check_size(path.name, n, p, 8 * (n + p) if is_on_disk else size)
+    if is_on_disk:
+        return {"X": _leave_on_disk(path, is_remote=distribute)}
     with library_errors(path, _KIND), path.open("rb") as stream:
         loaded = np.load(stream, allow_pickle=False)
         return {name: loaded[name] for name in headers} if is_archive else {"X": loaded}
@@ -124,7 +131,7 @@ def read_arrays(path: Path, *, distribute: bool = False) -> MatrixFile:
             samples[name] = text_column(vector)
         elif len(vector) == values.shape[1]:
             features[name] = text_column(vector)
-    seen = values.glance() if isinstance(values, OnDisk) else values
+    seen = glance(values)
     if seen.dtype.kind == "i" and seen.size and (seen.min(), seen.max()) == (-1, 2):
         notes.append(
             f"{path.name} holds -1 to 2, read as numbers; if -1 is a missing genotype, save it as NaN."

@@ -52,9 +52,9 @@ def read_block(
     numbers = np.empty((len(rows), width), order="F")
     with library_errors(path, "a tab-separated table"):
         texts = parse_rows(rows, Notation("\t", decimal or ".", has_tiny=True), range(n_text), numbers)
-    grid = RawTable(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
-    every_row = list(range(len(rows)))
+    raw = RawTable(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
+    every_row = np.arange(len(rows))
     for j in sorted(texts)[n_text:]:
-        numbers[:, j] = to_numbers(grid, j, every_row, "correct or empty the cell")
-    refuse_infinity(grid, numbers, every_row, range(width))
+        numbers[:, j] = to_numbers(raw, j, every_row, "correct or empty the cell")
+    refuse_infinity(raw, numbers, every_row, range(width))
     return [text_column(texts[j]) for j in range(n_text)], numbers[:, n_text:].T

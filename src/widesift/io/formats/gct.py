@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
+from widesift._messages import listing, quote
 from widesift.io.formats.block import cells_of, filled_lines, read_block
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged, text_column
-from widesift.io.limits import check_size, check_unpacked_size
-from widesift.io.raw_table import Texts, listing, quote, unique_names
+from widesift.io.limits import check_size
+from widesift.io.raw_table import Texts, unique_names
 
 _KIND = "a GCT file"
 _COUNT = re.compile(r"[0-9]{1,18}")
@@ -77,7 +78,6 @@ def _cls_beside(path: Path) -> Path | None:
 def read_cls(path: str | Path) -> Texts:
     """Return the class name of each sample, in the order of the file."""
     path = Path(path).expanduser()
-    check_unpacked_size(path)
     lines = [text.replace('"', "").strip() for _, text in filled_lines(path)]
     if lines and lines[0].lower().startswith("#numeric"):
         raise ValueError(f"{path.name} holds a continuous measurement; give a CLS file of classes")

@@ -87,10 +87,6 @@ class OnDisk:
         layout = Layout(self.layout.column_edges, self.layout.row_edges, partial(_turned, self.layout.load))
         return replace(self, layout=layout, mapped=None if self.mapped is None else self.mapped.T)
 
-    def glance(self) -> Any:
-        """Return the first block, for checks that need not see every value."""
-        return self.layout.load(*(_spans(e)[0] for e in (self.layout.row_edges, self.layout.column_edges)))
-
     def table(self, rows: Index, columns: Index) -> Table:
         """Return those rows and columns, both ascending, as a table that stays on disk."""
         if self.is_remote:
@@ -119,23 +115,16 @@ class OnDisk:
         """
         summed = np.zeros(self.shape[1], dtype=bool) if summed is None else summed
         wanted, order = np.unique(columns, return_inverse=True)
-        downs = [(span, _within(rows, span)) for span in _spans(self.layout.row_edges)]
-        acrosses = [(span, _within(wanted, span)) for span in _spans(self.layout.column_edges)]
-        downs = [(span, some) for span, some in downs if len(some)]
-        acrosses = [(span, some) for span, some in acrosses if len(some) or summed[span].any()] or acrosses[
-            :1
-        ]
+        downs = [(span, some) for span in _spans(self.layout.row_edges) if len(some := _within(rows, span))]
+        every = [(span, _within(wanted, span)) for span in _spans(self.layout.column_edges)]
+        acrosses = [(span, some) for span, some in every if len(some) or summed[span].any()] or every[:1]
         jobs = [(*down, *across, summed[across[0]]) for down in downs for across in acrosses]
         parts, bands, sums = self._each(partial(_reduce, self.layout.load), jobs), [], []
         for _ in downs:
             blocks, totals = zip(*(next(parts) for _ in acrosses), strict=True)
-            bands.append(
-                (sparse.hstack(blocks, "csr") if self.kind == "sparse" else np.hstack(blocks))[:, order]
-            )
+            bands.append(join_blocks(blocks, axis=1)[:, order])
             sums.append(np.sum(totals, axis=0))
-        return sparse.vstack(bands, "csr") if self.kind == "sparse" else np.vstack(bands), np.concatenate(
-            sums
-        )
+        return join_blocks(bands, axis=0), np.concatenate(sums)
 
     def _each(self, function: Callable[[Any], Any], jobs: list[Any]) -> Iterator[Any]:
         report(0, len(jobs))
@@ -152,6 +141,20 @@ class OnDisk:
 def _select(matrix: Matrix, rows: Index, columns: Index) -> Matrix:
     matrix = matrix if len(rows) == matrix.shape[0] else matrix.take_rows(rows)
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns)
+
+
+def glance(values: Any) -> Any:
+    """Return a matrix in memory, or the first block of one on disk, for checks that need not see it all."""
+    if not isinstance(values, OnDisk):
+        return values
+    return values.layout.load(_spans(values.layout.row_edges)[0], _spans(values.layout.column_edges)[0])
+
+
+def join_blocks(blocks: Sequence[Any], axis: int) -> Any:
+    """`np.concatenate`, which gives CSR if the first block is sparse."""
+    if not sparse.issparse(blocks[0]):
+        return np.concatenate(blocks, axis)
+    return (sparse.vstack, sparse.hstack)[axis]([sparse.csr_array(block) for block in blocks], "csr")
 
 
 def _check_disk(n_bytes: int) -> None:

@@ -1,13 +1,14 @@
-"""Read a Parquet table into a grid."""
+"""Read a Parquet table into a `RawTable`."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+from widesift._messages import listing
 from widesift.io.formats.support import cell_text, library_errors, require
 from widesift.io.limits import check_size
-from widesift.io.raw_table import RawTable, listing, name_columns
+from widesift.io.raw_table import RawTable, name_columns
 from widesift.io.text.cells import tidy, vote_on_decimal
 
 _KIND = "a Parquet file"

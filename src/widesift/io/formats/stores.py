@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from widesift._types import Array, Index
+from widesift._types import Array
 from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout, plain_numbers
 from widesift.io.formats.support import canonical, damage_errors, damaged, require
 from widesift.matrix import Layout, band_edges
-
-# Each value of a sparse matrix is read once, so HDF5's cache of chunks would only copy it a second time.
-UNCACHED = {"rdcc_nbytes": 0}
 
 
 def store_kind(path: Path) -> str:
@@ -54,69 +50,43 @@ def matrix_shape(node: Any) -> tuple[int, ...]:
     return tuple(map(int, shape))
 
 
-@dataclass(frozen=True)
-class _Blocks:
-    """Opens the file for each block, so that it can travel to another process."""
-
-    path: Path
-    place: str
-
-    @contextmanager
-    def _open(self, **options: Any) -> Iterator[Any]:
-        with open_store(self.path, **options) as root, damage_errors(self.path, store_kind(self.path)):
-            yield root[self.place] if self.place else root
-
-    def __call__(self, rows: slice, columns: slice) -> Any:
-        with self._open() as node:
-            return plain_numbers(node[rows, columns])
+def _dense_block(path: Path, place: str, rows: slice, columns: slice) -> Array:
+    """Each block opens the file, so that its reader can travel to another process."""
+    with open_store(path) as root, damage_errors(path, store_kind(path)):
+        return plain_numbers((root[place] if place else root)[rows, columns])
 
 
-@dataclass(frozen=True)
-class _Lines(_Blocks):
-    """The rows of CSR, or the columns of CSC. Each is `length` long."""
-
-    by_rows: bool
-    length: int
-
-    def __call__(self, rows: slice, columns: slice) -> Any:
-        lines, across = (rows, columns) if self.by_rows else (columns, rows)
-        with self._open(**UNCACHED) as node:
-            block = self._read(node["data"], node["indices"], node["indptr"][lines.start : lines.stop + 1])
-        block = block if across.stop - across.start == self.length else block[:, across]
-        return block if self.by_rows else block.T
-
-    def _read(self, data: Any, indices: Any, starts: Index) -> Any:
-        cells = slice(int(starts[0]), int(starts[-1]))
-        starts = (starts - starts[0]).astype(np.int32 if cells.stop - cells.start < 2**31 else np.int64)
-        parts = plain_numbers(data[cells]), plain_numbers(indices[cells]), starts
-        return canonical(sparse.csr_array(parts, shape=(len(starts) - 1, self.length)))
+def _sparse_block(path: Path, place: str, rows: slice, columns: slice) -> Any:
+    anndata = require("anndata", "anndata", path)
+    # Each value is read once, so HDF5's cache of chunks would only copy it a second time.
+    with open_store(path, rdcc_nbytes=0) as root, damage_errors(path, store_kind(path)):
+        matrix = anndata.io.sparse_dataset(root[place], should_cache_indptr=False)
+        # Whole lines come first, since their indices must be checked before they are followed.
+        by_rows = matrix.format == "csr"
+        lines = canonical(matrix[rows] if by_rows else matrix[:, columns].T)
+    across = columns if by_rows else rows
+    lines = lines if across.stop - across.start == lines.shape[1] else lines[:, across]
+    return lines if by_rows else lines.T
 
 
-def _by_rows(node: Any) -> bool:
-    return {"csr_matrix": True, "csc_matrix": False}[node.attrs["encoding-type"]]
-
-
-def back(path: Path, place: str, node: Any, *, is_remote: bool) -> OnDisk:
+def leave_on_disk(path: Path, place: str, node: Any, *, is_remote: bool) -> OnDisk:
     """Cut the matrix at `place` into blocks that follow the order in which it is stored."""
     shape, kind = matrix_shape(node), store_kind(path)
+    load = partial(_sparse_block if is_group(node) else _dense_block, path.absolute(), place)
     if not is_group(node):
         # Chunks can be read in any order, and whole columns are what a pass or a worker wants.
-        by_columns = is_remote or node.chunks is not None
-        values, load = block_values(node.dtype.itemsize), _Blocks(path.absolute(), place)
+        by_columns, values = is_remote or node.chunks is not None, block_values(node.dtype.itemsize)
         layout = dense_layout(shape, node.chunks or (1, 1), values, load, by_columns=by_columns)
         return OnDisk(layout, "dense", is_remote, cell_bytes=node.dtype.itemsize)
     with damage_errors(path, kind):
-        by_rows, starts = _by_rows(node), node["indptr"][:].astype(np.int64)
-        data, indices = node["data"], node["indices"]
+        by_rows = {"csr_matrix": True, "csc_matrix": False}[node.attrs["encoding-type"]]
+        data, indices, starts = node["data"], node["indices"], node["indptr"][:].astype(np.int64)
     count, length = shape if by_rows else shape[::-1]
     is_whole = len(starts) == count + 1 and starts[0] == 0 and data.shape == indices.shape == (starts[-1],)
     if not is_whole or (np.diff(starts) < 0).any() or data.dtype.kind not in "biuf":
         raise damaged(path, kind, "the parts of its sparse matrix do not fit together")
-    values = block_values(data.dtype.itemsize + indices.dtype.itemsize)
-    edges = band_edges(starts, values), [0, length]
-    down, across = edges if by_rows else edges[::-1]
-    lines = _Lines(path.absolute(), place, by_rows, length)
-    layout = Layout(down, across, lines)
+    bands = band_edges(starts, block_values(data.dtype.itemsize + indices.dtype.itemsize))
+    layout = Layout(bands, [0, length], load) if by_rows else Layout([0, length], bands, load)
     return OnDisk(layout, "sparse", is_remote, density=int(starts[-1]) / (count * length))
 
 

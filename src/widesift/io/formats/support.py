@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from widesift.io.raw_table import Texts
-from widesift.io.text.cells import tidy_all
+from widesift.io.text.cells import tidy
 
 
 def require(module: str, package: str, path: Path) -> Any:
@@ -75,15 +75,7 @@ def text_column(values: Iterable[Any]) -> Texts:
     if isinstance(values, pd.Series) and values.dtype != object:
         codes, distinct = pd.factorize(values)  # equal cells share one string
         return text_column([*distinct.tolist(), ""])[codes]  # type: ignore[no-any-return]
-    texts = tidy_all(text_list(values))
-    return np.fromiter(texts, object, len(texts))
-
-
-def text_list(values: Iterable[Any]) -> list[str]:
-    """Return the `cell_text` of each value."""
-    if isinstance(values, pd.Index) and values.dtype == object and values.inferred_type == "string":
-        return values.tolist()  # type: ignore[no-any-return]
-    return [value if type(value) is str else cell_text(value) for value in values]
+    return np.fromiter((tidy(cell_text(value)) for value in values), object)
 
 
 def check_real(values: Any, path: Path) -> None:

@@ -1,18 +1,18 @@
 """Read a 10x Genomics folder: a Matrix Market file beside lists of its features and barcodes."""
 
 import codecs
-import gzip
 import io
 import re
 from pathlib import Path
 
 from scipy.io import mminfo, mmread
 
+from widesift._messages import listing
 from widesift.io.formats.block import cells_of, filled_lines
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import checked_matrix, library_errors, text_column
-from widesift.io.limits import check_size, check_unpacked_size
-from widesift.io.raw_table import listing
+from widesift.io.limits import check_size
+from widesift.io.text.lines import read_bytes
 
 _KIND = "a Matrix Market file"
 # An entry as triplets, and again as CSR.
@@ -21,9 +21,9 @@ _ENTRY_BYTES = 32
 
 def read_10x(path: Path) -> MatrixFile:
     """Read the set that the matrix file `path` belongs to."""
-    check_unpacked_size(path)
+    content = read_bytes(path)
     with library_errors(path, _KIND):
-        content = _content(path)
+        content = _made_safe(content)
         p, n, entries, *_ = mminfo(io.BytesIO(content))
     check_size(path.name, n, p, _ENTRY_BYTES * entries + 8 * (n + p))
     genes, cells = _read_list(path, ("features", "genes")), _read_list(path, ("barcodes",))
@@ -48,15 +48,12 @@ def read_10x(path: Path) -> MatrixFile:
     return MatrixFile(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
 
 
-def _content(path: Path) -> bytes:
+def _made_safe(content: bytes) -> bytes:
     """Return the matrix file in a form that SciPy's parser reads safely.
 
     The parser crashes on a NUL byte or an unfinished last line, and in a file that declares integers it
     reads 2.5 as 2 and 1e5 as 1.
     """
-    content = path.read_bytes()
-    if path.suffix.lower() == ".gz":
-        content = gzip.decompress(content)
     if b"\0" in content:
         raise ValueError("it holds NUL bytes")
     banner = content[:100].removeprefix(codecs.BOM_UTF8).replace(b" integer ", b" real ", 1)
@@ -77,5 +74,4 @@ def _read_list(matrix: Path, words: tuple[str, ...]) -> list[list[str]]:
         raise ValueError(
             f"{matrix.name} needs {options[0].name} or {options[1].name} beside it; copy it there"
         )
-    check_unpacked_size(path)
     return [cells_of(text) for _, text in filled_lines(path)]

@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from widesift._messages import listing, quote
 from widesift.io.formats.support import cell_text, library_errors, require
-from widesift.io.formats.xlsx import error_cells, extent, sheet_markup, uncalculated_cell
-from widesift.io.limits import check_size
-from widesift.io.raw_table import RawTable, listing, quote
+from widesift.io.formats.xlsx import error_cells, extent, sheet_markup, uncalculated_cell, unzipped_size
+from widesift.io.limits import check_size, check_text_size
+from widesift.io.raw_table import RawTable
 from widesift.io.text.delimited import read_delimited
 
 Rows = list[list[Any]]
@@ -28,6 +29,7 @@ def read_workbook(
 ) -> RawTable:
     """Read the sheet named, or else the first visible one that is about as large as any."""
     calamine = require("python_calamine", "python-calamine", path)
+    check_text_size(path.name, unzipped_size(path))
     with library_errors(path, _KIND):
         book = calamine.CalamineWorkbook.from_path(path)
     with book:
@@ -56,8 +58,8 @@ def read_workbook(
         notes.insert(
             0, f"Read the sheet {quote(chosen)} of {path.name}; --worksheet chooses {listing(others)}."
         )
-    grid = _as_delimited(tables[chosen], path.name, as_text, decimal)
-    return replace(grid, notes=(*notes, *grid.notes))
+    raw = _as_delimited(tables[chosen], path.name, as_text, decimal)
+    return replace(raw, notes=(*notes, *raw.notes))
 
 
 def _read_sheet(path: Path, book: Any, name: str) -> Rows:

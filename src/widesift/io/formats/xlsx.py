@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +13,13 @@ _ERROR = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]* t="e"[^>]*>(?:<f[^>]*>(?:[^<
 _UNCALCULATED = re.compile(
     rb'c r="([A-Z]{1,3}\d+)"(?:(?! t="str")[^>])*><f[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
+
+
+def unzipped_size(path: Path) -> int:
+    """Return the bytes of a workbook's parts, or of the file if it is no intact archive."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+    return path.stat().st_size
 
 
 def sheet_markup(path: Path, sheet: str) -> bytes:

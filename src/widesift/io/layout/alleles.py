@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from widesift._messages import listing, quote
 from widesift._types import Array, Floats, Mask
-from widesift.io.raw_table import listing, quote
 
 Alleles = tuple[str, str]
 

@@ -11,15 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from widesift._messages import listing, quote
 from widesift._types import Floats, Index
 from widesift.io.layout.label_columns import find_column, find_name, name_key
-from widesift.io.raw_table import RawTable, listing, quote
-from widesift.io.text.cells import MISSING, tidy
-from widesift.io.text.columns import holds_numbers, to_categories, to_numbers
+from widesift.io.raw_table import RawTable
+from widesift.io.text.columns import holds_numbers, to_categories, to_numbers, unseen_levels
 from widesift.matrix import Table, as_table
-
-# The key of `metadata_` for each covariate's levels. A numeric covariate has none.
-COVARIATES = "covariates"
 
 
 @dataclass(frozen=True)
@@ -39,16 +36,16 @@ def covariate_names(levels: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def learn_covariates(
-    grids: Sequence[RawTable], rows: Index, wanted: Sequence[str], categorical: Collection[str]
+    tables: Sequence[RawTable], rows: Index, wanted: Sequence[str], categorical: Collection[str]
 ) -> Covariates:
-    """Read the columns that --covariate names, from the first of the grids that has each."""
+    """Read the columns that --covariate names, from the first of the tables that has each."""
     levels: dict[str, list[str]] = {}
     for name in wanted:
-        grid, j = find_column(grids, name, "--covariate")
-        cells = grid.cells(j)[rows]
+        raw, j = find_column(tables, name, "--covariate")
+        cells = raw.cells(j)[rows]
         known = list(to_categories(cells).levels)
         is_numeric = name_key(name) not in map(name_key, categorical) and (
-            j not in grid.texts or holds_numbers(cells, grid.decimal)
+            j not in raw.texts or holds_numbers(cells, raw.decimal)
         )
         if len(known) < 2:
             raise ValueError(f"the covariate {quote(name)} does not vary among the samples; leave it out")
@@ -57,34 +54,33 @@ def learn_covariates(
                 f"the covariate {quote(name)} has {len(known):,} categories among {len(rows):,} samples, too "
                 "many to adjust for; if it marks related samples, give it to --groups instead"
             )
-        levels[grid.names[j]] = [] if is_numeric else known
-    return read_covariates(grids, rows, levels)
+        levels[raw.names[j]] = [] if is_numeric else known
+    return read_covariates(tables, rows, levels)
 
 
-def read_covariates(grids: Sequence[RawTable], rows: Index, levels: dict[str, list[str]]) -> Covariates:
+def read_covariates(tables: Sequence[RawTable], rows: Index, levels: dict[str, list[str]]) -> Covariates:
     """Code the covariates by the `levels` of training."""
     columns: list[Floats] = [np.zeros((len(rows), 0))]
     notes = []
     for name, known in levels.items():
-        if all(find_name(grid.names, name, "--covariate") is None for grid in grids):
+        if all(find_name(raw.names, name, "--covariate") is None for raw in tables):
             raise ValueError(
                 f"the model needs the covariate {quote(name)}, which is not in "
-                f"{' or '.join(grid.source for grid in grids)}; give a sheet with that column by --labels"
+                f"{' or '.join(raw.source for raw in tables)}; give a sheet with that column by --labels"
             )
-        grid, j = find_column(grids, name, "--covariate")
+        raw, j = find_column(tables, name, "--covariate")
         if known:
-            cells = grid.cells(j)[rows]
-            codes = to_categories(cells, known).codes[:, None]
+            cells = raw.cells(j)[rows]
+            coded = to_categories(cells, known)
+            codes = coded.codes[:, None]
             columns.append(np.where(codes < 0, np.nan, codes == np.arange(1, len(known))))
-            if new := sorted(set(map(tidy, cells[codes[:, 0] < 0])) - MISSING):
+            if new := unseen_levels(cells, coded):
                 notes.append(
                     f"Values of {quote(name)} not seen in training count as missing: {listing(new)}."
                 )
-        elif j in grid.texts:
-            advice = "correct or empty the cell, or fit with the column named by --categorical"
-            columns.append(to_numbers(grid, j, rows.tolist(), advice)[:, None])
         else:
-            columns.append(grid.numbers[rows, j][:, None])
+            advice = "correct or empty the cell, or fit with the column named by --categorical"
+            columns.append(to_numbers(raw, j, rows, advice)[:, None])
         if blank := np.count_nonzero(np.isnan(columns[-1][:, 0])):
             notes.append(f"The covariate {quote(name)} takes its mean in {blank:,} of {len(rows):,} samples.")
     return Covariates(levels, np.hstack(columns), notes)
@@ -92,7 +88,8 @@ def read_covariates(grids: Sequence[RawTable], rows: Index, levels: dict[str, li
 
 def append_covariates(X: Any, names: Sequence[str], covariates: Covariates) -> Any:
     """Return X, whose features are `names`, with the covariates after them."""
-    added = covariate_names(covariates.levels)
+    if not (added := covariate_names(covariates.levels)):
+        return X
     if clashes := sorted(set(added).intersection(names)):
         raise ValueError(
             f"the covariate {quote(clashes[0])} has the name of a feature; rename it, or --drop the feature"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from widesift.io.raw_table import RawTable
+from widesift.io.raw_table import RawTable, row_numbers
 from widesift.io.text.cells import tidy
 from widesift.io.text.columns import holds_numbers, to_categories
 
@@ -31,18 +31,18 @@ def is_counter(texts: Sequence[str]) -> bool:
     return all(text == str(i) for i, text in enumerate(texts, int(texts[0])))
 
 
-def find_identifiers(grid: RawTable, exempt: Collection[int]) -> list[int]:
+def find_identifiers(raw: RawTable, exempt: Collection[int]) -> list[int]:
     """Return the columns that are identifiers or row counters, the best source of sample names first."""
-    n = len(grid.lines)
+    n = len(raw.lines)
     declared, distinct, counters = [], [], []
-    for j, cells in grid.texts.items():
+    for j, cells in raw.texts.items():
         if j in exempt:
             continue
-        numeric = holds_numbers(cells, grid.decimal)
-        is_named = is_identifier_name(grid.names[j])
+        numeric = holds_numbers(cells, raw.decimal)
+        is_named = is_identifier_name(raw.names[j])
         if is_named and numeric:
             is_named = not any("." in cell or "," in cell for cell in cells)  # a fraction is a measurement
-        if is_named or (j == 0 and grid.has_row_names):
+        if is_named or (j == 0 and raw.has_row_names):
             declared.append(j)
         elif numeric:
             texts = [cell.strip() for cell in cells]
@@ -56,19 +56,17 @@ def find_identifiers(grid: RawTable, exempt: Collection[int]) -> list[int]:
                 distinct.append(j)
     if n >= 3:
         for start in (0, 1):
-            maybe = np.flatnonzero((grid.numbers[0] == start) & (grid.numbers[-1] == start + n - 1))
-            counts = (grid.numbers[:, maybe] == np.arange(start, start + n)[:, None]).all(axis=0)
+            maybe = np.flatnonzero((raw.numbers[0] == start) & (raw.numbers[-1] == start + n - 1))
+            counts = (raw.numbers[:, maybe] == np.arange(start, start + n)[:, None]).all(axis=0)
             counters += [j for j in maybe[counts].tolist() if j not in exempt]
 
     def rank(j: int) -> tuple[int, bool]:
-        names = sample_names(grid, j)
-        return -len(set(names) - {""}), names in (sample_names(grid, None), list(map(str, range(n))))
+        names = sample_names(raw, j)
+        return -len(set(names) - {""}), names in (row_numbers(n), list(map(str, range(n))))
 
     return sorted(declared + distinct + counters, key=rank)
 
 
-def sample_names(grid: RawTable, column: int | None) -> list[str]:
-    """Return the cells of an identifier column, or with None the row numbers from 1."""
-    if column is None:
-        return [str(i + 1) for i in range(len(grid.lines))]
-    return [tidy(cell) for cell in grid.cells(column)]
+def sample_names(raw: RawTable, column: int) -> list[str]:
+    """Return the cells of an identifier column."""
+    return [tidy(cell) for cell in raw.cells(column)]

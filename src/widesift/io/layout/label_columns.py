@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from widesift.io.raw_table import REPEAT_MARK, RawTable, listing, quote
+from widesift._messages import listing, quote
+from widesift.io.raw_table import REPEAT_MARK, RawTable
 from widesift.io.text.cells import MISSING, parse_number, tidy
 from widesift.io.text.columns import Coded, code_cells, holds_numbers
 
@@ -34,58 +35,58 @@ def find_name(names: Sequence[str], name: str, option: str) -> int | None:
     return found[0] if found else None
 
 
-def find_column(grids: Sequence[RawTable], name: str, option: str) -> tuple[RawTable, int]:
-    """Return the first of the grids that has the column that an option names, and its place there."""
-    for grid in grids:
-        if (column := find_name(grid.names, name, option)) is not None:
-            return grid, column
-    source, names = grids[0].source, [other for grid in grids for other in grid.names]
+def find_column(tables: Sequence[RawTable], name: str, option: str) -> tuple[RawTable, int]:
+    """Return the first of the tables that has the column that an option names, and its place there."""
+    for raw in tables:
+        if (column := find_name(raw.names, name, option)) is not None:
+            return raw, column
+    source, names = tables[0].source, [other for raw in tables for other in raw.names]
     problem = f"{source} has no column {quote(name)} for {option}"
     if option == "--target":
         problem = problem if name else f"name the label column of {source} with --target"
-        if candidates := next(filter(None, map(_label_candidates, grids)), None):
+        if candidates := next(filter(None, map(_label_candidates, tables)), None):
             raise ValueError(f"{problem}; candidates: {listing(candidates, 10)}")
         problem += ", and no column looks like labels (give a separate sample sheet with --labels)"
     raise ValueError(f"{problem}; its columns are {listing(names, 10)}" if names else problem)
 
 
-def _label_candidates(grid: RawTable) -> list[str]:
+def _label_candidates(raw: RawTable) -> list[str]:
     """List the columns with a few repeated values: likely names, then text, then the table's two ends."""
-    most = max(2, len(grid.lines) // 2)
-    found = [j for j, cells in grid.texts.items() if 2 <= len(set(cells) - {""}) <= most]
-    ordered = np.sort(grid.numbers, axis=0)
+    most = max(2, len(raw.lines) // 2)
+    found = [j for j, cells in raw.texts.items() if 2 <= len(set(cells) - {""}) <= most]
+    ordered = np.sort(raw.numbers, axis=0)
     distinct = (ordered[1:] > ordered[:-1]).sum(axis=0) + 1
     found += np.flatnonzero((distinct >= 2) & (distinct <= min(most, _MOST_NUMERIC_CLASSES))).tolist()
     likely = ("class", "label", "target", "group", "type", "diagnosis", "outcome", "status", "condition")
 
     def rank(j: int) -> tuple[bool, bool, int]:
-        name = grid.names[j].casefold()
+        name = raw.names[j].casefold()
         is_likely = name == "y" or any(word in name for word in likely)
-        return not is_likely, j not in grid.texts, min(j, len(grid.names) - 1 - j)
+        return not is_likely, j not in raw.texts, min(j, len(raw.names) - 1 - j)
 
-    return [grid.names[j] for j in sorted(found, key=rank)]
+    return [raw.names[j] for j in sorted(found, key=rank)]
 
 
-def read_label_column(grid: RawTable, column: int, rows: NDArray[np.intp]) -> tuple[Coded, list[str]]:
+def read_label_column(raw: RawTable, column: int, rows: NDArray[np.intp]) -> tuple[Coded, list[str]]:
     """Code those rows of the label column, in which only an empty cell is missing, and note what was done."""
-    cells, name = grid.cells(column)[rows], quote(grid.names[column])
-    if f"{grid.names[column]}{REPEAT_MARK}2" in grid.names:
-        raise ValueError(f"{grid.source} has more than one column {name}; rename all but the label")
+    cells, name = raw.cells(column)[rows], quote(raw.names[column])
+    if f"{raw.names[column]}{REPEAT_MARK}2" in raw.names:
+        raise ValueError(f"{raw.source} has more than one column {name}; rename all but the label")
     labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
     if not labels.levels:
-        raise ValueError(f"the label column {name} of {grid.source} is empty; name another with --target")
-    if 2 * len(labels.levels) > len(cells) and holds_numbers(cells, grid.decimal):
-        values = [parse_number(level, grid.decimal or ".") for level in labels.levels]
+        raise ValueError(f"the label column {name} of {raw.source} is empty; name another with --target")
+    if 2 * len(labels.levels) > len(cells) and holds_numbers(cells, raw.decimal):
+        values = [parse_number(level, raw.decimal or ".") for level in labels.levels]
         if any(value is not None and value % 1 > 0 for value in values):
             raise ValueError(
-                f"the label column {name} of {grid.source} holds a continuous measurement "
+                f"the label column {name} of {raw.source} holds a continuous measurement "
                 f"({listing(labels.levels, 3)}), not classes; name another with --target"
             )
     notes = []
     if merged := sorted({cell for cell in set(cells) if cell.strip()} - set(labels.levels)):
         notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
     if empty := int(np.count_nonzero(labels.codes < 0)):
-        first = grid.place(rows[labels.codes.argmin()])
+        first = raw.place(rows[labels.codes.argmin()])
         notes.append(f"Left out {empty:,} of {len(cells):,} samples with an empty label (first: {first}).")
     if words := [level for level in labels.levels if level in MISSING]:
         notes.append(f"The label {listing(words)} counts as a class; empty those cells if it means unknown.")
@@ -93,7 +94,7 @@ def read_label_column(grid: RawTable, column: int, rows: NDArray[np.intp]) -> tu
 
 
 def read_groups(column: RawTable, pattern: str | None) -> NDArray[np.object_]:
-    """Return the groups in a grid of one column, or the part of each that `pattern` captures."""
+    """Return the groups in a table of one column, or the part of each that `pattern` captures."""
     groups = [tidy(cell) for cell in column.texts[0]]
     if "" in groups:
         raise ValueError(

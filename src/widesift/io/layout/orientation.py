@@ -7,14 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from widesift._messages import listing
 from widesift._types import Floats, Index, Mask
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.layout.identifiers import is_counter
 from widesift.io.layout.label_columns import name_key
-from widesift.io.layout.oriented_file import OrientedFile, from_assay, name_features
+from widesift.io.layout.oriented_file import OrientedFile, from_matrix
 from widesift.io.layout.samples import Roles
 from widesift.io.layout.sheets import Sheet, best_match, examples, namings, no_match
-from widesift.io.raw_table import RawTable, Texts, listing, number_texts, stem
+from widesift.io.raw_table import RawTable, Texts, as_run, name_features, number_texts, stem
 from widesift.io.text.cells import parse_number, tidy
 from widesift.io.text.columns import holds_numbers
 
@@ -49,7 +50,7 @@ def orient(
     if samples_in not in (None, "rows", "columns"):
         raise ValueError(f"samples_in must be 'rows' or 'columns', not {samples_in!r}")
     if isinstance(content, MatrixFile):
-        return from_assay(_orient_assay(content, samples_in, sheet, trained))
+        return from_matrix(_orient_matrix(content, samples_in, sheet, trained))
     if samples_in is not None:
         in_columns = samples_in == "columns"
     elif roles.id_column is not None:
@@ -66,67 +67,67 @@ def orient(
     return _turn(content, listed, not_samples)
 
 
-def leading_annotation(source: OrientedFile, labelled: Index) -> list[str]:
+def leading_annotation(file: OrientedFile, labelled: Index) -> list[str]:
     """Return the unlabelled columns of a turned table that precede its samples and are named unlike them.
 
     Any other unlabelled column may be a sample that awaits prediction.
     """
-    names = source.grid.samples
-    if source.values is not None or names is None or not all(_DIGIT.search(names[i]) for i in labelled):
+    names = file.raw.samples
+    if file.kind != "table" or names is None or not all(_DIGIT.search(names[i]) for i in labelled):
         return []
     return [name for name in names[: labelled[0]] if not _DIGIT.search(name)]
 
 
-def _words_into_columns(grid: RawTable) -> RawTable:
+def _words_into_columns(raw: RawTable) -> RawTable:
     """Make text of the columns that a row of words crosses, so that their role decides what a word means."""
-    texts = dict(grid.texts)
-    for j in range(len(grid.names)) if grid.word_rows else ():
+    texts = dict(raw.texts)
+    for j in range(len(raw.names)) if raw.word_rows else ():
         if j not in texts:
-            spelt = [text.replace(".", grid.decimal or ".") for text in grid.cells(j)]
-            texts[j], grid.numbers[:, j] = np.array(spelt, dtype=object), np.nan
-            for i, cells in grid.word_rows.items():
+            spelt = [text.replace(".", raw.decimal or ".") for text in raw.cells(j)]
+            texts[j], raw.numbers[:, j] = np.array(spelt, dtype=object), np.nan
+            for i, cells in raw.word_rows.items():
                 texts[j][i] = cells[j]
-    return replace(grid, texts=dict(sorted(texts.items())), word_rows={})
+    return replace(raw, texts=dict(sorted(texts.items())), word_rows={})
 
 
-def _orient_assay(
-    assay: MatrixFile, samples_in: str | None, sheet: Sheet | None, trained: Collection[str] | None
+def _orient_matrix(
+    matrix: MatrixFile, samples_in: str | None, sheet: Sheet | None, trained: Collection[str] | None
 ) -> MatrixFile:
-    if assay.oriented:
-        return assay
-    n, p = assay.values.shape
+    if matrix.oriented:
+        return matrix
+    n, p = matrix.values.shape
     if samples_in is not None:
         in_columns = samples_in == "columns"
     elif trained is not None:
         in_columns = n == len(trained) != p
     else:
-        in_columns = sheet is not None and p == len(sheet.grid.lines) != n
+        in_columns = sheet is not None and p == len(sheet.raw.lines) != n
     if not in_columns:
-        return assay
+        return matrix
     return replace(
-        assay,
-        values=assay.values.T,
-        sample_names=assay.feature_names,
-        feature_names=assay.sample_names,
-        samples=assay.features,
-        features=assay.samples,
+        matrix,
+        values=matrix.values.T,
+        sample_names=matrix.feature_names,
+        feature_names=matrix.sample_names,
+        samples=matrix.features,
+        features=matrix.samples,
     )
 
 
-def _features_in_rows(grid: RawTable, trained: set[str]) -> bool:
-    across = len(trained.intersection(grid.names))
-    down = max((len(trained.intersection(map(str.strip, cells))) for cells in grid.texts.values()), default=0)
+def _features_in_rows(raw: RawTable, trained: set[str]) -> bool:
+    across = len(trained.intersection(raw.names))
+    down = max((len(trained.intersection(map(str.strip, cells))) for cells in raw.texts.values()), default=0)
     if across or down:
         return down > across
     # Nothing matches, so the choice only decides which names the refusal shows.
-    return len(grid.lines) > len(grid.names) and 2 * len(grid.lines) > len(trained) > 2 * len(grid.names)
+    return len(raw.lines) > len(raw.names) and 2 * len(raw.lines) > len(trained) > 2 * len(raw.names)
 
 
-def _sheet_names_columns(grid: RawTable, sheet: Sheet) -> bool:
+def _sheet_names_columns(raw: RawTable, sheet: Sheet) -> bool:
     if sheet.keys is None:
-        return len(grid.lines) != len(sheet.grid.lines)
-    candidates = namings(grid, sheet.grid.names)
-    across = best_match(sheet, {"": grid.names})
+        return len(raw.lines) != len(sheet.raw.lines)
+    candidates = namings(raw, sheet.raw.names)
+    across = best_match(sheet, {"": raw.names})
     keys = {name for key in sheet.keys.values() for name in key}
     if across and across.score[0] and across.score[-1] and all(map(keys.isdisjoint, candidates.values())):
         return True  # spares a search for near misses among all the features
@@ -134,28 +135,28 @@ def _sheet_names_columns(grid: RawTable, sheet: Sheet) -> bool:
     if down and across:
         if down.score == across.score:
             raise ValueError(
-                f"the identifiers in {sheet.grid.source} match both the rows and the columns of "
-                f"{grid.source}; say which are the samples with --samples-in"
+                f"the identifiers in {sheet.raw.source} match both the rows and the columns of "
+                f"{raw.source}; say which are the samples with --samples-in"
             )
         return across.score > down.score
     if not down and not across:
-        names = f"{listing(grid.names, 3)} across and {examples(candidates)} down"
-        raise no_match(sheet, grid.source, names)
+        names = f"{listing(raw.names, 3)} across and {examples(candidates)} down"
+        raise no_match(sheet, raw.source, names)
     return across is not None
 
 
-def _has_label_row(grid: RawTable, target: str) -> bool:
-    if any(name.casefold() == target for name in grid.names):
+def _has_label_row(raw: RawTable, target: str) -> bool:
+    if any(name.casefold() == target for name in raw.names):
         return False
-    if target and any(name_key(cell) == target for cell in grid.cells(0)):
+    if target and any(name_key(cell) == target for cell in raw.cells(0)):
         return True
     # A wrong or absent target: words across a table of numbers show where the candidates are.
-    last = grid.texts.get(len(grid.names) - 1)
-    return bool(grid.word_rows) or (
+    last = raw.texts.get(len(raw.names) - 1)
+    return bool(raw.word_rows) or (
         last is not None
-        and 2 * len(grid.texts) > len(grid.names)
-        and holds_numbers(last[:_GLANCE], grid.decimal)
-        and bool(_parse(last, grid.decimal)[1].any())
+        and 2 * len(raw.texts) > len(raw.names)
+        and holds_numbers(last[:_GLANCE], raw.decimal)
+        and bool(_parse(last, raw.decimal)[1].any())
     )
 
 
@@ -173,60 +174,59 @@ def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Mask]:
     return numbers, words
 
 
-def _annotation_columns(grid: RawTable, listed: set[str], not_samples: Collection[str]) -> list[int]:
+def _annotation_columns(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> list[int]:
     """Return the columns that are not samples, the one that names the features first."""
-    wordy = {j for j, cells in grid.texts.items() if not holds_numbers(cells[:_GLANCE], grid.decimal)}
-    if len(grid.names) - 1 in wordy and 4 * len(wordy) > 3 * len(grid.names):
+    wordy = {j for j, cells in raw.texts.items() if not holds_numbers(cells[:_GLANCE], raw.decimal)}
+    if len(raw.names) - 1 in wordy and 4 * len(wordy) > 3 * len(raw.names):
         wordy = set()  # the values themselves are words, as genotypes can be
     found = [
         j
-        for j, name in enumerate(grid.names)
+        for j, name in enumerate(raw.names)
         if name not in listed and (j == 0 or j in wordy or name in not_samples or _ANNOTATION.fullmatch(name))
     ]
     if (j := next((j for j in found if j in wordy), None)) is not None and found[0] not in wordy:
-        first = grid.cells(found[0]).tolist()
-        if is_counter(first) or not any(first) or _MEASURE.search(grid.names[found[0]]):
+        first = raw.cells(found[0]).tolist()
+        if is_counter(first) or not any(first) or _MEASURE.search(raw.names[found[0]]):
             return [j, *(k for k in found if k != j)]
     return found
 
 
-def _turn(grid: RawTable, listed: set[str], not_samples: Collection[str]) -> OrientedFile:
+def _turn(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> OrientedFile:
     """Turn a table with features in rows. The columns in `listed` are known to be samples."""
-    beside = _annotation_columns(grid, listed, not_samples)
-    columns = sorted(set(range(len(grid.names))).difference(beside))
+    beside = _annotation_columns(raw, listed, not_samples)
+    columns = sorted(set(range(len(raw.names))).difference(beside))
     if not columns:
-        raise ValueError(f"{grid.source} has no columns of samples; its columns are {listing(grid.names)}")
-    if repeated := [stem(name) for name in grid.names if name != stem(name) and stem(name) in listed]:
-        raise ValueError(f"{grid.source} has several columns named {listing(repeated)}; rename or delete one")
-    is_run = columns[-1] - columns[0] + 1 == len(columns)
-    numbers = (grid.numbers[:, columns[0] : columns[-1] + 1] if is_run else grid.numbers[:, columns]).T
-    has_words = np.zeros(len(grid.lines), dtype=bool)
-    has_words[list(grid.word_rows)] = True
-    typed = [(i, grid.texts[j]) for i, j in enumerate(columns) if j in grid.texts]
+        raise ValueError(f"{raw.source} has no columns of samples; its columns are {listing(raw.names)}")
+    if repeated := [stem(name) for name in raw.names if name != stem(name) and stem(name) in listed]:
+        raise ValueError(f"{raw.source} has several columns named {listing(repeated)}; rename or delete one")
+    numbers = raw.numbers[:, as_run(columns)].T
+    has_words = np.zeros(len(raw.lines), dtype=bool)
+    has_words[list(raw.word_rows)] = True
+    typed = [(i, raw.texts[j]) for i, j in enumerate(columns) if j in raw.texts]
     for i, cells in typed:
-        numbers[i], words = _parse(cells, grid.decimal)
+        numbers[i], words = _parse(cells, raw.decimal)
         has_words |= words
     rows = np.flatnonzero(has_words)
     block = np.empty((len(columns), len(rows)), dtype=object, order="F")
     for i, j in enumerate(columns if len(rows) else []):
-        block[i] = grid.texts[j][rows] if j in grid.texts else number_texts(numbers[i, rows])
-    for row, cells in grid.word_rows.items():
+        block[i] = raw.texts[j][rows] if j in raw.texts else number_texts(numbers[i, rows])
+    for row, cells in raw.word_rows.items():
         block[:, rows.searchsorted(row)] = cells[columns]
     numbers[:, rows] = np.nan
 
-    names, notes = name_features(grid.cells(beside[0]).tolist() if beside else [""] * len(grid.lines))
-    features = {grid.names[j]: np.array(list(map(tidy, grid.cells(j))), dtype=object) for j in beside[1:]}
+    names, notes = name_features(map(tidy, raw.cells(beside[0])) if beside else [""] * len(raw.lines))
+    features = {raw.names[j]: np.array(list(map(tidy, raw.cells(j))), dtype=object) for j in beside[1:]}
     if features:
-        notes.append(f"Columns left out as annotation of the features: {listing(features, 10)}.")
+        notes += (f"Columns left out as annotation of the features: {listing(features, 10)}.",)
     turned = replace(
-        grid,
+        raw,
         names=names,
         numbers=numbers,
         texts={row: block[:, k] for k, row in enumerate(rows.tolist())},
         lines=[0] * len(columns),
         has_row_names=False,
-        notes=(*grid.notes, *notes),
-        samples=[grid.names[j] for j in columns],
+        notes=(*raw.notes, *notes),
+        samples=[raw.names[j] for j in columns],
         word_rows={},
     )
-    return OrientedFile(turned, names, features=features, left_out=dict.fromkeys(features, "annotation"))
+    return OrientedFile(turned, names, features=features)

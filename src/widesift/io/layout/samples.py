@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from widesift._messages import listing, quote
 from widesift._types import Index, Mask
 from widesift.io.layout.identifiers import find_identifiers, is_counter, sample_names
 from widesift.io.layout.label_columns import find_column, find_name, name_key, read_groups, read_label_column
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
-from widesift.io.raw_table import RawTable, listing, quote
+from widesift.io.raw_table import RawTable, row_numbers
 from widesift.io.text.cells import parse_number
 from widesift.io.text.columns import Coded, to_numbers
 
@@ -36,23 +37,21 @@ class Condition:
             raise ValueError(f"--where {quote(text)} is not a condition; write it as 'type!=QC' or 'age>=18'")
         return cls(*found.groups())
 
-    def holds(self, grids: Sequence[RawTable]) -> Mask:
-        grid, j = find_column(grids, self.column, "--where")
+    def holds(self, tables: Sequence[RawTable]) -> Mask:
+        raw, j = find_column(tables, self.column, "--where")
         if self.sign in _ORDER:
             if (limit := parse_number(self.value, ".")) is None:
                 raise ValueError(f"--where needs a number after {self.sign}, not {quote(self.value)}")
-            rows = list(range(len(grid.lines)))
-            advice = "compare text with = or != in --where"
-            numbers = to_numbers(grid, j, rows, advice) if j in grid.texts else grid.numbers[:, j]
+            numbers = to_numbers(raw, j, np.arange(len(raw.lines)), "compare text with = or != in --where")
             return np.asarray(_ORDER[self.sign](numbers, limit))
-        cells = [name_key(cell) for cell in grid.cells(j)]
+        cells = [name_key(cell) for cell in raw.cells(j)]
         present = set(cells)
         values = [self.value] if name_key(self.value) in present else self.value.split(",")
         # A misspelt value would otherwise keep, in silence, the samples that it was meant to remove.
         if unknown := [value for value in values if name_key(value) not in present]:
             raise ValueError(
-                f"--where: no sample has {quote(unknown[0])} in the column {quote(grid.names[j])}; "
-                f"its values are {listing(sorted(set(grid.cells(j))), 10)}"
+                f"--where: no sample has {quote(unknown[0])} in the column {quote(raw.names[j])}; "
+                f"its values are {listing(sorted(set(raw.cells(j))), 10)}"
             )
         wanted = set(map(name_key, values))
         return np.array([(cell in wanted) != (self.sign == "!=") for cell in cells])
@@ -78,10 +77,10 @@ class Roles:
 
 @dataclass(frozen=True)
 class SampleRows:
-    """The `rows` of a source that are used, and what is known of each.
+    """The `rows` of a file that are used, and what is known of each.
 
-    `reserved` are the columns of its grid that have a role, and `identifiers` those that only name samples.
-    `grids` are the sheet, if there is one, in the source's order, and then the source's own grid.
+    `reserved` are the columns of its raw table that have a role, and `identifiers` those that only name samples.
+    `tables` are the sheet, if there is one, in the file's order, and then the file's own table.
     """
 
     rows: Index
@@ -93,108 +92,116 @@ class SampleRows:
     identifiers: list[int]
     n_unlabelled: int
     notes: list[str]
-    grids: list[RawTable]
+    tables: list[RawTable]
     are_named: bool
 
 
 def choose_samples(
-    source: OrientedFile, sheet: Sheet | None, roles: Roles, exempt: Collection[int]
+    file: OrientedFile, sheet: Sheet | None, roles: Roles, exempt: Collection[int]
 ) -> SampleRows:
     """Join the sheet, apply the filters and read the labels. The columns in `exempt` are not identifiers."""
-    grid = source.grid
-    reserved, notes = _reserve(source, sheet, roles)
-    identifiers = [] if source.values is not None else find_identifiers(grid, {*reserved, *exempt})
-    if grid.samples is not None:
-        identifiers = [j for j in identifiers if j in grid.texts]
+    raw = file.raw
+    reserved, notes = _reserve(file, sheet, roles)
+    identifiers = [] if file.kind != "table" else find_identifiers(raw, {*reserved, *exempt})
+    if raw.samples is not None:
+        identifiers = [j for j in identifiers if j in raw.texts]
     if roles.id_column is not None:
-        names = sample_names(*find_column([grid], roles.id_column, "--id-column"))
+        names = sample_names(*find_column([raw], roles.id_column, "--id-column"))
     else:
-        names = grid.samples or sample_names(grid, next(iter(identifiers), None))
+        names = raw.samples or (
+            sample_names(raw, identifiers[0]) if identifiers else row_numbers(len(raw.lines))
+        )
 
-    grids, used, n_unlabelled = [grid], np.ones(len(names), dtype=bool), 0
+    tables, used, n_unlabelled = [raw], np.ones(len(names), dtype=bool), 0
     if sheet is not None:
-        names, places = _place_in_sheet(source, sheet, names, roles.id_column)
-        grids.insert(0, sheet.grid.pick(range(len(sheet.grid.names)), places))
-        if source.values is None and grid.samples is None:
-            identifiers += [
-                j for j in grid.texts.keys() - {*identifiers, *reserved} if _spells(grid, j, names)
-            ]
+        names, places = _place_in_sheet(file, sheet, names, roles.id_column)
+        tables.insert(0, sheet.raw.pick(range(len(sheet.raw.names)), places))
+        if file.kind == "table" and raw.samples is None:
+            identifiers += [j for j in raw.texts.keys() - {*identifiers, *reserved} if _spells(raw, j, names)]
         used = places >= 0
         if n_unlabelled := int(np.count_nonzero(~used)):
             notes.append(
-                f"Left out {n_unlabelled:,} of {len(names):,} samples that are not in {sheet.grid.source}: "
+                f"Left out {n_unlabelled:,} of {len(names):,} samples that are not in {sheet.raw.source}: "
                 f"{listing(names[i] for i in np.flatnonzero(~used))}."
             )
     for condition in roles.where:
         before, text = np.count_nonzero(used), condition.column + condition.sign + condition.value
-        used &= condition.holds(grids)
+        used &= condition.holds(tables)
         if not used.any():
-            raise ValueError(f"no sample of {grid.source} is left after --where {quote(text)}; loosen it")
+            raise ValueError(f"no sample of {raw.source} is left after --where {quote(text)}; loosen it")
         notes.append(f"Kept {np.count_nonzero(used):,} of {before:,} samples where {quote(text)}.")
 
     rows, labels, groups, label_name = np.flatnonzero(used), None, None, None
     if roles.target is not None:
-        home, column = find_column(grids, roles.target, "--target")
+        home, column = find_column(tables, roles.target, "--target")
         labels, label_notes = read_label_column(home, column, rows)
         labelled, label_name = labels.codes >= 0, home.names[column]
         rows, labels = rows[labelled], Coded(labels.codes[labelled], labels.levels)
         n_unlabelled += int(np.count_nonzero(~labelled))
         notes += label_notes
     if roles.groups is not None:
-        home, column = find_column(grids, roles.groups, "--groups")
+        home, column = find_column(tables, roles.groups, "--groups")
         groups = read_groups(home.pick([column], rows), roles.group_pattern)
 
     for condition in roles.where:
-        home, column = find_column(grids, condition.column, "--where")
-        if home is grid and len(set(grid.cells(column)[rows])) == 1:
+        home, column = find_column(tables, condition.column, "--where")
+        if home is raw and len(set(raw.cells(column)[rows])) == 1:
             reserved.add(column)  # the filter has left it nothing to say
 
-    own = range(len(grid.names)) if source.values is not None else sorted({*reserved, *identifiers})
-    spelt = own if source.values is None else grid.texts
-    described = {grid.names[j]: (grid.cells(j) if j in spelt else grid.numbers[:, j])[rows] for j in own}
+    own = range(len(raw.names)) if file.kind != "table" else sorted({*reserved, *identifiers})
+    spelt = own if file.kind == "table" else raw.texts
+    described = {raw.names[j]: (raw.cells(j) if j in spelt else raw.numbers[:, j])[rows] for j in own}
     if sheet is not None:
-        described |= {name: grids[0].cells(j)[rows] for j, name in enumerate(grids[0].names)}
+        described |= {name: tables[0].cells(j)[rows] for j, name in enumerate(tables[0].names)}
     are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
-    names = list(names) if len(rows) == len(names) else [names[i] for i in rows.tolist()]
+    names = [names[i] for i in rows.tolist()]
     annotations = pd.DataFrame(
         {name: cells for name, cells in described.items() if name != label_name},
         index=pd.Index(np.fromiter(names, object, len(names)), name="sample"),
         copy=False,
     )
     return SampleRows(
-        rows, names, labels, groups, annotations, reserved, identifiers, n_unlabelled, notes, grids, are_named
+        rows,
+        names,
+        labels,
+        groups,
+        annotations,
+        reserved,
+        identifiers,
+        n_unlabelled,
+        notes,
+        tables,
+        are_named,
     )
 
 
-def _reserve(source: OrientedFile, sheet: Sheet | None, roles: Roles) -> tuple[set[int], list[str]]:
-    """Return the columns of the source's grid that the options name, and notes."""
-    grid, reserved, notes = source.grid, set(), []
+def _reserve(file: OrientedFile, sheet: Sheet | None, roles: Roles) -> tuple[set[int], list[str]]:
+    """Return the columns of the file's raw table that the options name, and notes."""
+    raw, reserved, notes = file.raw, set(), []
     for option, name in [*roles.named.items(), *(("--covariate", name) for name in roles.covariates)]:
-        if (column := find_name(grid.names, name, option)) is None:
+        if (column := find_name(raw.names, name, option)) is None:
             continue
-        if option != "--id-column" and sheet and find_name(sheet.grid.names, name, option) is not None:
-            if source.values is not None or (grid.samples is not None and column not in grid.texts):
+        if option != "--id-column" and sheet and find_name(sheet.raw.names, name, option) is not None:
+            if file.kind != "table" or (raw.samples is not None and column not in raw.texts):
                 continue  # annotation, or a gene's row where the sheet's column is its mutation status
             notes.append(f"{option} uses the sheet's column {quote(name)}; the data's own is left out.")
         reserved.add(column)
     return reserved, notes
 
 
-def _spells(grid: RawTable, column: int, names: list[str]) -> bool:
-    return grid.texts[column][0].strip() == names[0] and sample_names(grid, column) == names
+def _spells(raw: RawTable, column: int, names: list[str]) -> bool:
+    return raw.texts[column][0].strip() == names[0] and sample_names(raw, column) == names
 
 
 def _place_in_sheet(
-    source: OrientedFile, sheet: Sheet, names: list[str], id_column: str | None
+    file: OrientedFile, sheet: Sheet, names: list[str], id_column: str | None
 ) -> tuple[list[str], Index]:
     """Return the identifiers that the sheet knows the samples by, and each sample's row in it."""
-    grid = source.grid
-    if sheet.keys is None or not source.has_sample_names:
-        return names, by_position(sheet, grid.source, len(names))
-    candidates = {"": names} if id_column or grid.samples is not None else {}
-    match = best_match(
-        sheet, {id_column: names} if id_column else candidates | namings(grid, sheet.grid.names)
-    )
+    raw = file.raw
+    if sheet.keys is None or not file.has_sample_names:
+        return names, by_position(sheet, raw.source, len(names))
+    candidates = {"": names} if id_column or raw.samples is not None else {}
+    match = best_match(sheet, {id_column: names} if id_column else candidates | namings(raw, sheet.raw.names))
     if match is None:
-        raise no_match(sheet, grid.source, examples(candidates or namings(grid)))
-    return match.names, join(sheet, match, grid.source)
+        raise no_match(sheet, raw.source, examples(candidates or namings(raw)))
+    return match.names, join(sheet, match, raw.source)

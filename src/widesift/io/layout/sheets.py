@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from widesift._messages import listing, quote
 from widesift._types import Index
 from widesift.io.formats import read_cls
 from widesift.io.layout.identifiers import is_counter, is_identifier_name, sample_names
 from widesift.io.layout.oriented_file import PathLike, load_text_table
-from widesift.io.raw_table import RawTable, Texts, listing, quote, text_grid
+from widesift.io.raw_table import RawTable, Texts, annotation_table, row_numbers
 from widesift.io.text.columns import holds_numbers
 
 CLS_COLUMN = "class"
@@ -25,7 +26,7 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 class Sheet:
     """A table about samples. `keys` are its columns that could identify them, None if it goes by position."""
 
-    grid: RawTable
+    raw: RawTable
     keys: dict[str, list[str]] | None
 
 
@@ -43,25 +44,24 @@ def read_sheet(path: PathLike, worksheet: str | None) -> Sheet:
     path = Path(path).expanduser()
     if path.name.lower().removesuffix(".gz").endswith(".cls"):
         labels = read_cls(path)
-        numbers = [str(i + 1) for i in range(len(labels))]
-        return Sheet(text_grid(path.name, {CLS_COLUMN: labels}, numbers), None)
-    grid = load_text_table(path, "--labels", worksheet)
-    keys = namings(grid)
-    if grid.has_row_names and is_counter(sample_names(grid, 0)):
-        del keys[grid.names[0]]  # R and pandas number the rows of whatever they save
-    return Sheet(grid, keys or namings(grid, grid.names))
+        return Sheet(annotation_table(path.name, {CLS_COLUMN: labels}, row_numbers(len(labels))), None)
+    raw = load_text_table(path, "--labels", worksheet)
+    keys = namings(raw)
+    if raw.has_row_names and is_counter(sample_names(raw, 0)):
+        del keys[raw.names[0]]  # R and pandas number the rows of whatever they save
+    return Sheet(raw, keys or namings(raw, raw.names))
 
 
-def namings(grid: RawTable, also: Collection[str] = ()) -> dict[str, list[str]]:
+def namings(raw: RawTable, also: Collection[str] = ()) -> dict[str, list[str]]:
     """Return the columns that could name the rows. Numbers can if they come first or are named in `also`."""
 
     def could_name(j: int, cells: Texts) -> bool:
-        if is_identifier_name(grid.names[j]):
+        if is_identifier_name(raw.names[j]):
             return True
         is_distinct = 2 * len(set(cells)) > len(cells)
-        return is_distinct and (j == 0 or grid.names[j] in also or not holds_numbers(cells, grid.decimal))
+        return is_distinct and (j == 0 or raw.names[j] in also or not holds_numbers(cells, raw.decimal))
 
-    return {grid.names[j]: sample_names(grid, j) for j, cells in grid.texts.items() if could_name(j, cells)}
+    return {raw.names[j]: sample_names(raw, j) for j, cells in raw.texts.items() if could_name(j, cells)}
 
 
 def _loose(name: str) -> str:
@@ -98,7 +98,7 @@ def best_match(sheet: Sheet, candidates: Mapping[str, list[str]]) -> Match | Non
     for (other_title, other), match in matches.items():
         if best.score[0] and other_title == title and match.score == best.score and match.key != best.key:
             raise ValueError(
-                f"the columns {quote(column)} and {quote(other)} of {sheet.grid.source} both name the "
+                f"the columns {quote(column)} and {quote(other)} of {sheet.raw.source} both name the "
                 "samples, in different orders; delete or recode the one that does not identify its row"
             )
     return best
@@ -112,16 +112,16 @@ def examples(candidates: Mapping[str, list[str]] | None) -> str:
 def no_match(sheet: Sheet, source: str, names: str) -> ValueError:
     """Return the error for a sheet that shares no identifier with the data, which has `names`."""
     return ValueError(
-        f"no sample of {source} is in {sheet.grid.source} (the data has {names}; the sheet has "
+        f"no sample of {source} is in {sheet.raw.source} (the data has {names}; the sheet has "
         f"{examples(sheet.keys)}); use the same identifiers in both, or name the data's with --id-column"
     )
 
 
 def by_position(sheet: Sheet, source: str, n: int) -> Index:
     """Pair samples and rows in order, for a format that has no identifiers."""
-    if len(sheet.grid.lines) != n:
+    if len(sheet.raw.lines) != n:
         raise ValueError(
-            f"{sheet.grid.source} lists {len(sheet.grid.lines):,} samples and {source} has {n:,}; with no "
+            f"{sheet.raw.source} lists {len(sheet.raw.lines):,} samples and {source} has {n:,}; with no "
             "identifiers they are paired by position, so give one label for each sample"
         )
     return np.arange(n)
@@ -129,21 +129,21 @@ def by_position(sheet: Sheet, source: str, n: int) -> Index:
 
 def join(sheet: Sheet, match: Match, source: str) -> Index:
     """Return the sheet's row for each sample, or -1 for one that the sheet does not list."""
-    grid, wanted = sheet.grid, set(match.names) - {""}
+    raw, wanted = sheet.raw, set(match.names) - {""}
     row_of: dict[str, int] = {}
-    columns = [cells for j, cells in grid.texts.items() if j or not grid.has_row_names]
+    columns = [cells for j, cells in raw.texts.items() if j or not raw.has_row_names]
     for i, name in enumerate(match.key):
         first = row_of.setdefault(name, i) if name in wanted else i
         if first != i and any(cells[first] != cells[i] for cells in columns):
             raise ValueError(
-                f"{grid.source} lists the sample {quote(name)} twice, on lines {grid.lines[first]} and "
-                f"{grid.lines[i]}, with different values; keep one of the rows"
+                f"{raw.source} lists the sample {quote(name)} twice, on lines {raw.lines[first]} and "
+                f"{raw.lines[i]}, with different values; keep one of the rows"
             )
     absent = [name for name in match.names if name not in row_of]
     spare = {_loose(name): name for name in match.key if name and name not in wanted} if absent else {}
     for name in absent:
-        problem = f"{len(absent):,} of {len(match.names):,} samples in {source} are not in {grid.source}"
-        if name in grid.names:
+        problem = f"{len(absent):,} of {len(match.names):,} samples in {source} are not in {raw.source}"
+        if name in raw.names:
             raise ValueError(f"{problem}, whose first row is the sample {quote(name)}; add a header above it")
         if name and (near := spare.get(_loose(name))):
             raise ValueError(

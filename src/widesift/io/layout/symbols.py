@@ -6,10 +6,14 @@ from collections.abc import Iterable, Sequence
 from fnmatch import translate
 from pathlib import Path
 
+import numpy as np
+
+from widesift._messages import listing, quote
+from widesift._types import Mask
 from widesift.io.layout.identifiers import sample_names
 from widesift.io.layout.label_columns import find_name
 from widesift.io.layout.oriented_file import OrientedFile, PathLike, load_text_table
-from widesift.io.raw_table import listing, quote, stem
+from widesift.io.raw_table import stem
 from widesift.io.text.cells import MISSING, tidy
 from widesift.io.text.lines import read_lines
 
@@ -26,13 +30,13 @@ def _symbol_column(columns: Iterable[str]) -> str | None:
 
 
 def find_symbols(
-    source: OrientedFile, path: PathLike | None, worksheet: str | None
+    file: OrientedFile, path: PathLike | None, worksheet: str | None
 ) -> tuple[list[str] | None, list[str]]:
     """Return each feature's symbol from the table at `path`, or else from the file itself, and notes."""
-    names = source.feature_names
+    names = file.feature_names
     if path is None:
-        column = _symbol_column(source.features)
-        symbols = [] if column is None else [_known(cell) for cell in source.features[column]]
+        column = _symbol_column(file.features)
+        symbols = [] if column is None else [_known(cell) for cell in file.features[column]]
         is_news = any(symbol not in ("", stem(name)) for symbol, name in zip(symbols, names, strict=False))
         return symbols if is_news else None, []
     table, stems = load_text_table(path, "--annotation", worksheet), list(map(stem, names))
@@ -41,7 +45,7 @@ def find_symbols(
     keys = columns.pop(max(columns, key=lambda name: len(wanted.intersection(columns[name]))))
     if wanted.isdisjoint(keys):
         raise ValueError(
-            f"{table.source} describes no feature of {source.grid.source} (the data has "
+            f"{table.source} describes no feature of {file.name} (the data has "
             f"{listing(names[-3:])}; the table has {listing(keys, 3)}); add a column of the data's names"
         )
     if not columns:
@@ -76,9 +80,11 @@ def features_matching(
 
 
 def listed_features(
-    names: Sequence[str], symbols: Sequence[str] | None, only: PathLike | Iterable[str]
-) -> tuple[set[int], str]:
-    """Return the features in a list of names or symbols, or in a file with one on each line, and a note."""
+    names: Sequence[str], symbols: Sequence[str] | None, only: PathLike | Iterable[str] | None
+) -> tuple[Mask, list[str]]:
+    """Mark the features in a list of names or symbols, or in a file with one on each line. None marks all."""
+    if only is None:
+        return np.ones(len(names), dtype=bool), []
     if isinstance(only, str | os.PathLike):
         lines = [line.strip() for line in read_lines(Path(only).expanduser())]
         # A name may hold a comma, so the whole line counts before its first cell does.
@@ -95,4 +101,5 @@ def listed_features(
     met = set().union(*(aliases[j] for j in found))
     absent = [name for name in wanted if name not in met]
     note = f"Kept only the {len(found):,} listed features"
-    return found, note + (f"; the data lacks {listing(absent)}." if absent else ".")
+    note += f"; the data lacks {listing(absent)}." if absent else "."
+    return np.isin(np.arange(len(names)), list(found)), [note]

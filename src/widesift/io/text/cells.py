@@ -29,12 +29,6 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
-def tidy_all(texts: list[str]) -> list[str]:
-    """`tidy` of each. One look at them all usually spares a call for each of a million."""
-    letters = "".join(["x", *texts])
-    return texts if letters.isascii() and letters.split() == [letters] else list(map(tidy, texts))
-
-
 def parse_number(text: str, decimal: str | None) -> float | None:
     """Return the number that a cell spells, NaN if it is missing, or None if it is neither.
 

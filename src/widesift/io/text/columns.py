@@ -1,4 +1,4 @@
-"""Turn a grid's columns into numeric and categorical features."""
+"""Turn a raw table's columns into numeric and categorical features."""
 
 import math
 import re
@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from widesift.io.raw_table import RawTable, Texts, quote
+from widesift._messages import quote
+from widesift._types import Index
+from widesift.io.raw_table import RawTable, Texts
 from widesift.io.text.cells import MISSING, is_ambiguous, level_key, parse_number, tidy
 
 # Numbers dressed up as $3, 12%, 1.5 mg, (3.5) or 3.5-. They are mistakes to report, not categories.
@@ -30,6 +32,11 @@ class Coded:
 
     codes: NDArray[np.intp]
     levels: tuple[str, ...]
+
+    @property
+    def numbers(self) -> NDArray[np.float64]:
+        """The codes as a matrix holds them, with NaN where missing."""
+        return np.where(self.codes < 0, np.nan, self.codes)
 
 
 def code_cells(cells: Texts, key: Callable[[str], str | None], known: Sequence[str] | None = None) -> Coded:
@@ -59,6 +66,11 @@ def to_categories(cells: Texts, known: Sequence[str] | None = None) -> Coded:
     return code_cells(cells, lambda text: None if text in MISSING else _level_key(text), known)
 
 
+def unseen_levels(cells: Texts, coded: Coded) -> list[str]:
+    """Return the categories that `to_categories` took as missing only because they were not known."""
+    return sorted(set(map(tidy, cells[coded.codes < 0])) - MISSING)
+
+
 def holds_numbers(cells: Texts, decimal: str | None) -> bool:
     """Whether a text column was meant to be numeric, stray words or not."""
     counts = Counter(cells)
@@ -75,31 +87,33 @@ def holds_numbers(cells: Texts, decimal: str | None) -> bool:
     return sum(numbers) >= sum(words) or len(numbers) > len(words)
 
 
-def to_numbers(grid: RawTable, column: int, rows: Sequence[int], advice: str) -> NDArray[np.float64]:
-    """Parse those rows of a text column, or name its first cell that is not a number."""
-    values = [_parse_number(text, grid.decimal) for text in grid.texts[column][rows]]
+def to_numbers(raw: RawTable, column: int, rows: Index, advice: str) -> NDArray[np.float64]:
+    """Return those rows of any column as numbers, or name its first cell that is not one."""
+    if column not in raw.texts:
+        return raw.numbers[rows, column]
+    values = [_parse_number(text, raw.decimal) for text in raw.texts[column][rows]]
     if None in values:
         row = rows[values.index(None)]
-        text = grid.texts[column][row]
-        if grid.decimal is None and is_ambiguous(text):
+        text = raw.texts[column][row]
+        if raw.decimal is None and is_ambiguous(text):
             problem = "may have a decimal mark or a thousands mark; give the decimal mark with --decimal"
         elif parse_number(text, None) is not None:
-            problem = f"does not use the file's decimal mark {grid.decimal!r}; write all numbers one way"
+            problem = f"does not use the file's decimal mark {raw.decimal!r}; write all numbers one way"
         else:
             problem = f"is not a number; {advice}"
-        raise ValueError(f"{grid.locate(row, column)}: {quote(text.strip())} {problem}")
+        raise ValueError(f"{raw.locate(row, column)}: {quote(text.strip())} {problem}")
     return np.array(values, dtype=np.float64)
 
 
 def refuse_infinity(
-    grid: RawTable, numbers: NDArray[np.float64], rows: Sequence[int], columns: Sequence[int]
+    raw: RawTable, numbers: NDArray[np.float64], rows: Index, columns: Sequence[int] | Index
 ) -> None:
-    """Name the first infinite cell of `numbers`, which holds those rows and columns of the grid."""
+    """Name the first infinite cell of `numbers`, which holds those rows and columns of `raw`."""
     infinite = np.isinf(numbers)
     if infinite.any():
         i, j = np.argwhere(infinite)[0]
         raise ValueError(
-            f"{grid.locate(rows[i], columns[j])}: the value is infinite; "
+            f"{raw.locate(rows[i], columns[j])}: the value is infinite; "
             "correct it, or empty the cell to mark it as missing"
         )
 

@@ -1,4 +1,4 @@
-"""Read CSV, TSV and their relatives into a grid."""
+"""Read CSV, TSV and their relatives into a `RawTable`."""
 
 import re
 from collections.abc import Callable
@@ -6,15 +6,16 @@ from itertools import islice
 
 import numpy as np
 
+from widesift._messages import quote
 from widesift.io.limits import check_size
-from widesift.io.raw_table import RawTable, Texts, name_columns, quote
+from widesift.io.raw_table import RawTable, Texts, name_columns
 from widesift.io.text.cells import is_ambiguous, parse_number, vote_on_decimal
 from widesift.io.text.parsing import Notation, parse_rows
 from widesift.io.text.records import find_records, split
 
 # Enough cells to show how numbers are written, and few enough to cost nothing.
 _SAMPLE_CELLS = 20_000
-# A number in the parser's result, and again in the grid.
+# A number in the parser's result, and again in the table.
 _CELL_BYTES = 16
 # Rows of labels stand among this many at either end, and only slow a table that is much longer.
 _EDGE_ROWS, _LONG_TABLE = 20, 500

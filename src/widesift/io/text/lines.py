@@ -1,4 +1,4 @@
-"""Turn a file, compressed or not, into lines of text."""
+"""Turn a file, compressed or not, into lines of text. Its first bytes show how it is packed."""
 
 import bz2
 import gzip
@@ -7,42 +7,60 @@ import lzma
 import math
 import zipfile
 import zlib
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 from charset_normalizer import from_bytes
 
+from widesift.io.limits import TEXT_COPIES, check_size, check_text_size
 
-def _unzip(packed: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-        if len(names) != 1:
-            raise ValueError(f"it holds {len(names)} files, not one table")
-        return archive.read(names[0])
-
-
-_UNPACKERS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
-    b"PK\x03\x04": _unzip,
-}
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# Bytes read between two looks at the size.
+_PIECE = 1 << 24
+
+
+def _unpacked(stream: io.BufferedReader) -> IO[bytes]:
+    start = stream.peek()
+    return next((opener(stream) for magic, opener in _OPENERS.items() if start.startswith(magic)), stream)
+
+
+def _unzipped(stream: io.BufferedReader) -> IO[bytes]:
+    archive = zipfile.ZipFile(io.BytesIO(stream.read()))  # a pipe cannot seek to the archive's index
+    names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+    if len(names) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(names)} files, not one table")
+    return archive.open(names[0])
+
+
+def first_bytes(path: Path) -> bytes:
+    """Return the start of a file after any gzip, bzip2 or xz packing, or nothing if that is damaged."""
+    with path.open("rb") as stream, suppress(*_DAMAGE):
+        return _unpacked(stream).read(64)
+    return b""
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return the unpacked content of a file or a pipe, unless it grows too large for memory on the way."""
+    content = io.BytesIO()
+    with path.open("rb") as stream:
+        check_text_size(path.name, path.stat().st_size)
+        try:
+            reader = _unzipped(stream) if stream.peek().startswith(b"PK\x03\x04") else _unpacked(stream)
+            while content.write(reader.read(_PIECE)):
+                check_size(path.name, 0, 0, (TEXT_COPIES - 1) * content.tell())  # one is held by now
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path.name} cannot be unpacked ({error}); copy it again, or save the table as CSV"
+            ) from None
+    return content.getvalue()
 
 
 def read_lines(path: Path) -> list[str]:
     """Return the lines of a text file, without their line ends."""
-    content = path.read_bytes()
-    for magic, unpack in _UNPACKERS.items():
-        if content.startswith(magic):
-            try:
-                content = unpack(content)
-            except _DAMAGE as error:
-                raise ValueError(
-                    f"{path.name} cannot be unpacked ({error}); copy it again, or save the table as CSV"
-                ) from None
-            break
+    content = read_bytes(path)
     # Validity must decide, so the sample is one character and has no bar to pass. Judged by how they look,
     # a table's few accents are often taken for another code page, even in UTF-8.
     match = from_bytes(content, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS).best()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import NamedTuple
 
-from widesift.io.raw_table import quote
+from widesift._messages import quote
 from widesift.io.text.cells import MISSING, NUMERAL, tidy
 
 # In order of precedence: a comma is often just a decimal mark.

@@ -45,13 +45,13 @@ def test_fit_and_predict_give_the_result_in_memory(tmp_path, kind, normalize):
     X, sheet = counts(0)
     X[5, [0, 200]] = np.nan
     path, options = write(kind, tmp_path, X, sheet)
-    held, backed = (ws.read(path, **options, where="site!=c", memory=m) for m in (None, TINY))
-    first, second = (ws.SparseLDA(alpha=0.3, normalize=normalize).fit(d.table, d.y) for d in (held, backed))
+    held, on_disk = (ws.read(path, **options, where="site!=c", memory=m) for m in (None, TINY))
+    first, second = (ws.SparseLDA(alpha=0.3, normalize=normalize).fit(d.table, d.y) for d in (held, on_disk))
     assert first.get_support().any()
     np.testing.assert_allclose(second.coef_, first.coef_, rtol=1e-4, atol=1e-6)
-    held, backed = (ws.read(path, **options, model=first, where="site!=a", memory=m) for m in (None, TINY))
-    np.testing.assert_allclose(first.transform(backed.table), first.transform(held.table), atol=1e-5)
-    assert np.count_nonzero(np.nan_to_num(dense(backed.X)).any(axis=0)) < 220
+    held, on_disk = (ws.read(path, **options, model=first, where="site!=a", memory=m) for m in (None, TINY))
+    np.testing.assert_allclose(first.transform(on_disk.table), first.transform(held.table), atol=1e-5)
+    assert np.count_nonzero(np.nan_to_num(dense(on_disk.X)).any(axis=0)) < 220
 
 
 def test_prediction_matches_shuffled_and_absent_genes(tmp_path):
@@ -61,8 +61,8 @@ def test_prediction_matches_shuffled_and_absent_genes(tmp_path):
     lost = model.get_support(indices=True)[0]
     order = np.random.default_rng(0).permutation(np.delete(np.arange(X.shape[1]), lost))
     path = write_anndata(tmp_path / "b.h5ad", sparse.csc_array(X[:, order]), sheet, order)
-    held, backed = (ws.read(path, model=model, impute_missing=True, memory=m) for m in (None, TINY))
-    np.testing.assert_allclose(model.transform(backed.table), model.transform(held.table), atol=1e-5)
+    held, on_disk = (ws.read(path, model=model, impute_missing=True, memory=m) for m in (None, TINY))
+    np.testing.assert_allclose(model.transform(on_disk.table), model.transform(held.table), atol=1e-5)
 
     X[7] = np.inf
     with pytest.raises(ValueError, match="sample 's7': a value is infinite"):
@@ -73,9 +73,9 @@ def test_categories_covariates_and_samples_in_columns(tmp_path):
     X, sheet = counts(1)
     path, options = write("npy", tmp_path, X.T, sheet)
     options |= {"categorical": "x2", "covariates": "site"}
-    held, backed = (ws.read(path, **options, memory=m).table for m in (None, TINY))
-    assert backed.levels == held.levels != {}
-    np.testing.assert_array_equal(backed, held)
+    held, on_disk = (ws.read(path, **options, memory=m).table for m in (None, TINY))
+    assert on_disk.levels == held.levels != {}
+    np.testing.assert_array_equal(on_disk, held)
 
 
 @pytest.mark.parametrize("name", ["a.h5ad", "a.zarr"])
