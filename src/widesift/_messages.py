@@ -19,3 +19,8 @@ def listing(items: Iterable[object], most: int = 5) -> str:
 def counted(count: int, noun: str) -> str:
     """Show a number with its noun: 1 class, 2 classes."""
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def one_line(text: str) -> str:
+    """Blank out the line breaks and terminal escapes that names from users' files may hold."""
+    return "".join(c if c.isprintable() else " " for c in text)

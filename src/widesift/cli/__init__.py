@@ -17,12 +17,13 @@ from widesift import __version__
 from widesift.cli.terminal import show_warning, tell
 
 Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUT = click.Path(path_type=Path)
 
 
-def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def _together(*decorators: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -31,7 +32,17 @@ def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], 
     return decorate
 
 
-def _columns(name: str, text: str) -> Callable[[Command], Command]:
+def _option(usage: str, text: str, **settings: Any) -> Decorator:
+    """`usage` is the option and its placeholder, as the help shows them."""
+    name, metavar = usage.split()
+    return click.option(name, metavar=metavar, help=text, **settings)
+
+
+def _flag(name: str, text: str) -> Decorator:
+    return click.option(name, is_flag=True, help=text)
+
+
+def _columns(name: str, text: str) -> Decorator:
     return click.option(name, metavar="COLUMN", multiple=True, help=f"{text} Repeat for more columns.")
 
 
@@ -41,11 +52,11 @@ def _size(text: str) -> int:
     return parse_size(text)
 
 
-def _count(name: str, text: str, least: int = 1, default: int | None = None) -> Callable[[Command], Command]:
+def _count(name: str, text: str, least: int = 1, default: int | None = None) -> Decorator:
     return click.option(name, type=click.IntRange(min=least), metavar="N", default=default, help=text)
 
 
-def _choice(name: str, choices: list[str], text: str) -> Callable[[Command], Command]:
+def _choice(name: str, choices: list[str], text: str) -> Decorator:
     """The first choice is the default."""
     return click.option(name, type=click.Choice(choices), default=choices[0], help=text)
 
@@ -60,69 +71,53 @@ def _run(name: str, options: dict[str, Any]) -> None:
 
 
 _resources = _together(
-    click.option(
-        "--memory",
-        type=_size,
-        metavar="SIZE",
-        help="Budget for the data, as in 2GB (default: half of what is free).",
-    ),
-    click.option("--scheduler", metavar="ADDRESS", help="Let this Dask cluster's workers read the data."),
+    _option("--memory SIZE", "Budget for the data, as in 2GB (default: half of what is free).", type=_size),
+    _option("--scheduler ADDRESS", "Let this Dask cluster's workers read the data."),
 )
-_force = click.option("--force", is_flag=True, help="Replace existing results.")
+_force = _flag("--force", "Replace existing results.")
 _jobs = _count("--jobs", "Use at most N threads.")
 _device = _choice("--device", ["cpu", "cuda"], "cuda works on a GPU, and needs CuPy.")
-_seed = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed (default 0)."
-)
-_out_file = click.option("--out", type=_OUT, metavar="FILE", required=True, help="The CSV or TSV to write.")
-_out_folder = click.option(
-    "--out", type=_OUT, metavar="DIR", required=True, help="The folder for the results."
-)
+_seed = _option("--seed N", "Random seed (default 0).", type=click.IntRange(0, 2**32 - 1), default=0)
+_out_file = _option("--out FILE", "The CSV or TSV to write.", type=_OUT, required=True)
+_out_folder = _option("--out DIR", "The folder for the results.", type=_OUT, required=True)
 # The empty default makes the reader list the candidate columns.
-_target = click.option(
-    "--target", metavar="COLUMN", default="", help="Class labels. Omit it to list candidates."
-)
+_target = _option("--target COLUMN", "Class labels. Omit it to list candidates.", default="")
 _groups = _together(
-    click.option(
-        "--groups", metavar="COLUMN", help="Marks related samples, such as repeats from one patient."
-    ),
-    click.option(
-        "--group-pattern", metavar="REGEX", help="The part of each --groups value that is the group."
-    ),
+    _option("--groups COLUMN", "Marks related samples, such as repeats from one patient."),
+    _option("--group-pattern REGEX", "The part of each --groups value that is the group."),
 )
 _model = click.argument("model", type=click.Path(exists=True, path_type=Path))
 _matching = _together(
-    click.option("--impute-missing", is_flag=True, help="Fill absent features with their training means."),
-    click.option("--skip-scale-check", is_flag=True, help="Label values on another scale than in training."),
+    _flag("--impute-missing", "Fill absent features with their training means."),
+    _flag("--skip-scale-check", "Label values on another scale than in training."),
 )
 _table = _together(
     # Not required to exist: a PLINK prefix names no file.
     click.argument("data", type=click.Path(path_type=Path)),
-    click.option("--labels", type=_FILE, metavar="SHEET", help="A sample sheet, or a CLS file."),
-    click.option(
-        "--where",
-        metavar="CONDITION",
+    _option("--labels SHEET", "A sample sheet, or a CLS file.", type=_FILE),
+    _option(
+        "--where CONDITION",
+        "Use only samples that meet it, as in 'type!=QC', 'site=A,B' or 'age>=18'. Repeat for more.",
         multiple=True,
-        help="Use only samples that meet it, as in 'type!=QC', 'site=A,B' or 'age>=18'. Repeat for more.",
     ),
-    click.option("--id-column", metavar="COLUMN", help="Sample names (default: found from the table)."),
+    _option("--id-column COLUMN", "Sample names (default: found from the table)."),
     click.option(
         "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
     ),
-    click.option("--layer", metavar="NAME", help="The matrix of h5ad or Zarr: X, raw or a layer."),
-    click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx DATA."),
-    click.option("--labels-worksheet", metavar="NAME", help="The worksheet of an xlsx SHEET."),
+    _option("--layer NAME", "The matrix of h5ad or Zarr: X, raw or a layer."),
+    _option("--worksheet NAME", "The worksheet of an xlsx DATA."),
+    _option("--labels-worksheet NAME", "The worksheet of an xlsx SHEET."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
 )
 _labelled_table = _together(
     _target,
     _table,
     _columns("--drop", "Leave out a feature, or all that fit a pattern such as 'MT-*'."),
-    click.option("--only", type=_FILE, metavar="LIST", help="Use only these features, one on each line."),
+    _option("--only LIST", "Use only these features, one on each line.", type=_FILE),
     _columns("--keep", "Use a column that looks like an identifier or restates the label."),
     _columns("--categorical", "Read numeric codes as categories."),
-    click.option("--annotation", type=_FILE, metavar="TABLE", help="Show the features' symbols from here."),
-    click.option("--annotation-worksheet", metavar="NAME", help="The worksheet of an xlsx TABLE."),
+    _option("--annotation TABLE", "Show the features' symbols from here.", type=_FILE),
+    _option("--annotation-worksheet NAME", "The worksheet of an xlsx TABLE."),
 )
 
 
@@ -137,7 +132,7 @@ def cli() -> None:
 
 
 @cli.command()
-@click.option("--out", type=_OUT, metavar="DIR", help="Keep the simulated data and the results here.")
+@_option("--out DIR", "Keep the simulated data and the results here.", type=_OUT)
 @_seed
 @_jobs
 @_force
@@ -176,14 +171,13 @@ def _priors(text: str) -> str | dict[str, float]:
     "The smallest model about as good as the best (default), or the most accurate.",
 )
 @_count("--max-features", "Select at most N features.")
-@click.option("--refit", is_flag=True, help="Fit the selected features again, without shrinkage.")
-@click.option(
-    "--priors",
+@_flag("--refit", "Fit the selected features again, without shrinkage.")
+@_option(
+    "--priors PRIORS",
+    "'uniform', or shares as in 'case=0.1,control=0.9' (default: those of the data).",
     type=_priors,
-    metavar="PRIORS",
-    help="'uniform', or shares as in 'case=0.1,control=0.9' (default: those of the data).",
 )
-@click.option("--balanced", is_flag=True, help="Count each class equally, however few its samples.")
+@_flag("--balanced", "Count each class equally, however few its samples.")
 @_choice(
     "--normalize",
     ["auto", "none", "log", "library"],
@@ -227,9 +221,7 @@ def predict(**options: Any) -> None:
 @_groups
 @_out_folder
 @_matching
-@click.option(
-    "--ignore-names", is_flag=True, help="Score samples that only share a name with training samples."
-)
+@_flag("--ignore-names", "Score samples that only share a name with training samples.")
 @_resources
 @_force
 def evaluate(**options: Any) -> None:
@@ -264,11 +256,10 @@ def _cut_off(text: str) -> int | str:
     default="ratio",
     help="ratio (default), 'n/log n', fdr or a count.",
 )
-@click.option(
-    "--fdr",
+@_option(
+    "--fdr RATE",
+    "The false discovery rate of -k fdr (default 0.05).",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    metavar="RATE",
-    help="The false discovery rate of -k fdr (default 0.05).",
 )
 @_count("--slices", "Slices of a number (default 4).", least=2, default=4)
 @_seed

@@ -53,7 +53,7 @@ def fit_and_write(
     permutations: int = 0,
     **settings: Any,
 ) -> list[str]:
-    """Write the results, print the summary and return the selected features. `settings` are the estimator's."""
+    """Write the results, print the summary and return the selected features. `settings` go to the model."""
     model = _estimator(dataset, random_state=seed, n_jobs=jobs, **settings)
     table, y = dataset.table, np.asarray(dataset.y)
     for note in dataset.notes:

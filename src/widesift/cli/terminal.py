@@ -4,40 +4,31 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import click
+
+from widesift._messages import one_line
 
 # Seconds before a pass gets a bar.
 PATIENCE = 0.5
 
 
-def _one_line(text: str) -> str:
-    # Names come from users' files, and may hold line breaks or terminal escapes.
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
 def say(text: str) -> None:
     """Print one line of a result."""
-    click.echo(_one_line(text))
+    click.echo(one_line(text))
 
 
 def tell(text: str) -> None:
     """Print one line of a message."""
-    click.echo(_one_line(text), err=True)
+    click.echo(one_line(text), err=True)
 
 
 def show_warning() -> Callable[..., None]:
     """Return a `warnings.showwarning` that prints each distinct warning once, as one plain line."""
-    seen = set()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
-            tell(f"Warning: {message}")
-
-    return show
+    tell_once = cache(tell)
+    return lambda message, *_, **__: tell_once(f"Warning: {message}")
 
 
 def explain_compiling() -> AbstractContextManager[object]:

@@ -237,8 +237,9 @@ def _can_align(batch: Batch, *, strict: bool) -> bool:
         # Training means cannot stand in: a swap hardly moves a frequency near one half.
         if strict:
             raise ValueError(
-                f"the model records no alleles, so {batch.file.name} may count the opposite ones; fit it on "
-                "the `table` of a PLINK or VCF file, or pass --skip-scale-check if both count the same alleles"
+                f"the model records no alleles, so {batch.file.name} may count the opposite ones; "
+                "fit it on the `table` of a PLINK or VCF file, or pass --skip-scale-check if both count the "
+                "same alleles"
             )
         batch.notes.append(f"The model records no alleles, so the file {assumed}")
     elif in_file and batch.model.normalize_ != "none":

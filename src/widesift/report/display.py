@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from widesift._messages import one_line
 from widesift._types import Floats, Index
 
 # Okabe and Ito's palette, which is safe for the colour-blind, without its yellow, which is faint on white.
@@ -44,7 +45,7 @@ def class_style(k: int) -> dict[str, Any]:
 
 def short(name: object) -> str:
     """A name on one line, cut in the middle, because long names often differ only at the end."""
-    text = "".join(c if c.isprintable() else " " for c in str(name))
+    text = one_line(str(name))
     return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 11]}…{text[-10:]}"
 
 

@@ -14,7 +14,7 @@ from widesift.io.dataset import Dataset
 from widesift.report import methods
 from widesift.report.columns import CLOSE_CORRELATION, some_samples
 from widesift.report.display import MOST_NAMED, short
-from widesift.report.figures import Plot, draw, paint_roc
+from widesift.report.figures import Paint, Plot, draw, paint_roc
 from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
 from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
 from widesift.report.tables import Feature, selected_names
@@ -57,10 +57,8 @@ def fit_page(
     steps = []
     if (frequency := assessment.selection_frequency) is not None and np.any(frequency):
         caption = "The features that the outer folds selected most. A hollow bar is not in the final model."
-        paint = partial(
-            StabilityDisplay.from_assessment, assessment, estimator, names=names, top=STABILITY_ROWS
-        )
-        steps.append(draw("Stability", caption, paint))
+        paint = partial(StabilityDisplay.from_assessment, assessment, estimator, names=names)
+        steps.append(draw("Stability", caption, partial(paint, top=STABILITY_ROWS)))
     caption = (
         "These errors chose the model, so they flatter it. The estimate to quote is at the top of the page."
     )
@@ -85,9 +83,7 @@ def fit_page(
         methods.fitting(estimator),
         methods.assessing(assessment, is_grouped=data.groups is not None, seed=seed),
     )
-    return _render(
-        estimator, data, assessment, features, verdict, plots, steps, sentences, assessment.n_repeats
-    )
+    return _render(estimator, data, assessment, features, verdict, plots, steps, sentences)
 
 
 def cohort_page(
@@ -112,10 +108,10 @@ def cohort_page(
         f"A saved sparse discriminant model was applied to {counted(measures.n_samples, 'sample')}, "
         "unchanged. Its features were matched by name, and its own normalisation was repeated."
     )
-    return _render(estimator, data, measures, features, verdict, plots, [], [sentence], None)
+    return _render(estimator, data, measures, features, verdict, plots, [], [sentence])
 
 
-def _sample_plot(caption: str, paint: Any, measures: Measures, variates: Floats) -> Plot:
+def _sample_plot(caption: str, paint: Paint, measures: Measures, variates: Floats) -> Plot:
     K = int(np.count_nonzero(measures.class_counts))
     if (axes := np.count_nonzero(variates.any(axis=0))) > 2:
         caption += f" Classes that overlap here may be apart on the other axes, of {axes} in all."
@@ -150,9 +146,7 @@ def _render(
     plots: Sequence[Plot],
     steps: Sequence[Plot],
     sentences: Sequence[str],
-    n_repeats: int | None,
 ) -> str:
-    """`n_repeats` is None for a cohort, of which nothing was cross-validated."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("widesift.report"),
         autoescape=True,
@@ -175,7 +169,7 @@ def _render(
         verdict=verdict,
         measures=measures,
         confusion=np.dstack([confusion, shares]).tolist() if len(confusion) <= MOST_CONFUSED else None,
-        n_repeats=n_repeats,
+        n_repeats=measures.n_repeats if isinstance(measures, Assessment) else None,
         fewest=FEWEST_TO_ASSESS,
         plots=plots,
         steps=steps,

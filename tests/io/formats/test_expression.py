@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import widesift as ws
-from widesift.io.formats import read_cls
+from widesift.io.formats.gct import read_cls
 
 GEO = """!Series_title\t"A study"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from widesift._messages import listing
 from widesift.io.formats.arrays import read_arrays
-from widesift.io.formats.gct import read_cls, read_gct
+from widesift.io.formats.gct import read_gct
 from widesift.io.formats.geo import read_geo
 from widesift.io.formats.h5ad import read_h5ad
 from widesift.io.formats.matrix_file import MatrixFile
@@ -20,8 +20,6 @@ from widesift.io.formats.workbook import read_workbook
 from widesift.io.raw_table import RawTable, without_totals
 from widesift.io.text.delimited import read_delimited
 from widesift.io.text.lines import first_bytes, read_lines
-
-__all__ = ["has_layers", "read_cls", "read_file"]
 
 _BY_NAME = {
     "workbook": r"\.(xls[xmb]?|ods)$",

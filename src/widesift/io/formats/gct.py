@@ -1,6 +1,7 @@
 """Read a GCT expression table and the CLS file that labels its samples by position."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from widesift._messages import listing, quote
@@ -35,33 +36,26 @@ def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> MatrixFil
     rows = [cells_of(text) + [""] * len(header) for _, text in lines[3 : 3 + n_about_samples]]
     keys = unique_names([row[0] for row in rows])
     samples = {key: text_column(row[n_text : len(header)]) for key, row in zip(keys, rows, strict=True)}
-
-    notes, target = [], None
-    if find_labels and (source := _cls_beside(path)):
-        try:
-            classes = read_cls(source)
-            if len(classes) != n:
-                raise ValueError(
-                    f"{source.name} has {len(classes):,} labels but {path.name} has {n:,} samples; "
-                    "give the CLS file that belongs to it"
-                )
-        except ValueError as error:
-            notes.append(f"Passed over the CLS file beside the data: {error}.")
-        else:
-            target = unique_names([*samples, "class"])[-1]
-            samples[target] = classes
-            notes.append(f"Labels come from {source.name}, by position.")
     features = dict(zip(unique_names(header[1:n_text]), about_features, strict=True))
-    return MatrixFile(
-        path.name,
-        values,
-        header[n_text:],
-        names.tolist(),
-        samples,
-        features,
-        default_target=target,
-        notes=tuple(notes),
+    matrix = MatrixFile(path.name, values, header[n_text:], names.tolist(), samples, features)
+    return _with_cls(matrix, source) if find_labels and (source := _cls_beside(path)) else matrix
+
+
+def _with_cls(matrix: MatrixFile, source: Path) -> MatrixFile:
+    try:
+        classes = read_cls(source)
+        if len(classes) != (n := len(matrix.values)):
+            raise ValueError(
+                f"{source.name} has {len(classes):,} labels but {matrix.source} has {n:,} samples; "
+                "give the CLS file that belongs to it"
+            )
+    except ValueError as error:
+        return replace(matrix, notes=(f"Passed over the CLS file beside the data: {error}.",))
+    target, note = (
+        unique_names([*matrix.samples, "class"])[-1],
+        f"Labels come from {source.name}, by position.",
     )
+    return replace(matrix, samples={**matrix.samples, target: classes}, default_target=target, notes=(note,))
 
 
 def _cls_beside(path: Path) -> Path | None:

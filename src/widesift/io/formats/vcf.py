@@ -103,12 +103,7 @@ def _alleles(reader: Any) -> Iterator[tuple[tuple[str, ...], Array]]:
             counts = (calls == k).sum(axis=1, dtype=np.int8)
             counts[ploidy == 1] *= 2
             counts[missing] = _UNCALLED
-            name = (
-                site.ID
-                if site.ID and len(alternates) == 1
-                else f"{site.CHROM}:{site.POS}:{site.REF}:{allele}"
-            )
-            yield (
-                (name, site.CHROM, str(site.POS), site.ID or "", site.FILTER or "PASS", site.REF, allele),
-                counts,
-            )
+            is_named = site.ID and len(alternates) == 1
+            name = site.ID if is_named else f"{site.CHROM}:{site.POS}:{site.REF}:{allele}"
+            about = (name, site.CHROM, str(site.POS), site.ID or "", site.FILTER or "PASS", site.REF, allele)
+            yield about, counts

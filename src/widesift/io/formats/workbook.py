@@ -37,9 +37,7 @@ def read_workbook(
         names = [sheet.name for sheet in sheets]
         if worksheet is None:
             wanted = [sheet.name for sheet in sheets if sheet.visible == calamine.SheetVisibleEnum.Visible]
-        elif not (
-            wanted := [name for name in names if name.strip().casefold() == worksheet.strip().casefold()]
-        ):
+        elif not (wanted := [n for n in names if n.strip().casefold() == worksheet.strip().casefold()]):
             raise ValueError(
                 f"{path.name} has no sheet {quote(worksheet)}; its sheets are {listing(names, 10)}"
             )

@@ -79,7 +79,7 @@ class Roles:
 class SampleRows:
     """The `rows` of a file that are used, and what is known of each.
 
-    `reserved` are the columns of its raw table that have a role, and `identifiers` those that only name samples.
+    `reserved` are the columns of the file that have a role, and `identifiers` those that only name samples.
     `tables` are the sheet, if there is one, in the file's order, and then the file's own table.
     """
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from widesift._messages import listing, quote
 from widesift._types import Index
-from widesift.io.formats import read_cls
+from widesift.io.formats.gct import read_cls
 from widesift.io.layout.identifiers import is_counter, is_identifier_name, sample_names
 from widesift.io.layout.oriented_file import PathLike, load_text_table
 from widesift.io.raw_table import RawTable, Texts, annotation_table, row_numbers

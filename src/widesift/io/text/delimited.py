@@ -78,9 +78,7 @@ def _word_rows(rows: list[str], separator: str) -> dict[int, Texts]:
     found = {}
     for i in (len(rows) // 2, *range(_EDGE_ROWS), *range(len(rows) - _EDGE_ROWS, len(rows))):
         cells = split(rows[i], separator)
-        glance = cells[-50:]
-        if 2 * sum(parse_number(c, ".") is None and parse_number(c, ",") is None for c in glance) > len(
-            glance
-        ):
+        is_word = [parse_number(c, ".") is None and parse_number(c, ",") is None for c in cells[-50:]]
+        if 2 * sum(is_word) > len(is_word):
             found[i] = np.array(cells, dtype=object)
     return {} if len(rows) // 2 in found or len(found) > _EDGE_ROWS else found
