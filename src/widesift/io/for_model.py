@@ -220,7 +220,7 @@ def _dense_features(batch: Batch, block: Any, inputs: Index, covariates: Covaria
         _align(batch, numbers, place, inputs)
     coded = _code_categories(batch, numbers, place)
     if len(selected):
-        _check_blank(batch, np.isnan(numbers[:, place[selected]]).all(axis=1))
+        _check_blank(batch, numbers[:, place[selected]])
     if not is_large:
         return build_frame(numbers, coded, names, samples.names)
     levels = {i: column.levels for i, column in coded.items()}
@@ -278,8 +278,8 @@ def _code_categories(batch: Batch, numbers: Array, place: Index) -> dict[int, Co
     return coded
 
 
-def _check_blank(batch: Batch, blank: Mask) -> None:
-    problem = "no usable value for any feature of the model"
+def _check_blank(batch: Batch, selected: Array) -> None:
+    blank, problem = np.isnan(selected).all(axis=1), "no usable value for any feature of the model"
     if blank.all():
         raise ValueError(" ".join([f"{batch.file.name} has {problem}; fill in those columns.", *batch.notes]))
     if names := [batch.samples.names[i] for i in np.flatnonzero(blank)]:

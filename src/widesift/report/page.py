@@ -47,7 +47,7 @@ def fit_page(
             "Each sample is placed by a model that was fitted without it. A plot of training samples would "
             "look separated even for noise."
         )
-        paint = partial(VariatesDisplay.from_assessment, assessment)
+        paint: Paint = partial(VariatesDisplay.from_assessment, assessment)
         plots.append(_sample_plot(caption, paint, assessment, assessment.variates))
     if features:
         plots += _roc_plot(assessment.predictions, estimator)

@@ -90,7 +90,7 @@ def holds_numbers(cells: Texts, decimal: str | None) -> bool:
 def to_numbers(raw: RawTable, column: int, rows: Index, advice: str) -> NDArray[np.float64]:
     """Return those rows of any column as numbers, or name its first cell that is not one."""
     if column not in raw.texts:
-        return raw.numbers[rows, column]
+        return np.asarray(raw.numbers[rows, column])
     values = [_parse_number(text, raw.decimal) for text in raw.texts[column][rows]]
     if None in values:
         row = rows[values.index(None)]
