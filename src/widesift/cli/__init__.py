@@ -3,6 +3,7 @@
 The commands import their work when they run, so that `--help` loads no numerical library.
 """
 
+import gc
 import importlib
 import re
 import sys
@@ -65,7 +66,13 @@ def _run(name: str, options: dict[str, Any]) -> None:
     """Call `run_NAME` of the module of that name, within the resources that the options allow."""
     from widesift.cli.resources import resources
 
-    command = getattr(importlib.import_module(f"widesift.cli.{name}"), f"run_{name}")
+    # The cycle collector would walk the imports in vain, many times: a third of a small screen's time.
+    gc.disable()
+    try:
+        command = getattr(importlib.import_module(f"widesift.cli.{name}"), f"run_{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
     with resources(options) as rest:
         command(**rest)
 

@@ -56,10 +56,10 @@ def run_screen(
     names = [dataset.feature_names[j] for j in order.tolist()]
     columns: dict[str, Any] = {
         "feature": names,
-        "score": found.scores[order],
-        "log10_pvalue": found.association.log_pvalues[order] / math.log(10),
-        "n_levels": found.association.n_levels[order],
-        "kept": np.arange(len(order)) < found.n_selected,
+        "score": found.scores[order].tolist(),
+        "log10_pvalue": (found.association.log_pvalues[order] / math.log(10)).tolist(),
+        "n_levels": found.association.n_levels[order].tolist(),
+        "kept": (np.arange(len(order)) < found.n_selected).tolist(),
     }
     if dataset.symbols:
         columns["symbol"] = [dataset.symbols[j] for j in order]

@@ -127,7 +127,7 @@ def _values(
                 "Columns that follow the label exactly, and need --drop if they are codes for it: "
                 f"{listing(names[i] for i in mirrors)}."
             )
-    categories = {i: coded[j] for i, j in enumerate(features) if j in coded}
+    categories = {i: coded[j] for i, j in enumerate(features) if j in coded} if coded else {}
     if not isinstance(X, Table):
         return X if file.kind == "sparse" else build_frame(X, categories, names, samples.names), notes
     if categories and file.kind != "packed":
