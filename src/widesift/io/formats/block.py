@@ -12,7 +12,7 @@ from widesift.io.raw_table import RawTable, Texts
 from widesift.io.text.cells import tidy, vote_on_decimal
 from widesift.io.text.columns import refuse_infinity, to_numbers
 from widesift.io.text.lines import read_lines
-from widesift.io.text.parsing import parse_rows
+from widesift.io.text.parsing import Notation, parse_rows
 from widesift.io.text.records import split
 
 # A line's number and its text.
@@ -51,7 +51,7 @@ def read_block(
     decimal = decimal or vote_on_decimal(sample)
     numbers = np.empty((len(rows), width), order="F")
     with library_errors(path, "a tab-separated table"):
-        texts = parse_rows(rows, "\t", decimal or ".", range(n_text), numbers, has_tiny=True)
+        texts = parse_rows(rows, Notation("\t", decimal or ".", has_tiny=True), range(n_text), numbers)
     raw = RawTable(path.name, header, numbers, texts, [number for number, _ in lines], decimal, True, ())
     every_row = np.arange(len(rows))
     for j in sorted(texts)[n_text:]:

@@ -10,7 +10,7 @@ from widesift._messages import quote
 from widesift.io.limits import check_size
 from widesift.io.raw_table import RawTable, Texts, name_columns
 from widesift.io.text.cells import is_ambiguous, parse_number, vote_on_decimal
-from widesift.io.text.parsing import parse_rows
+from widesift.io.text.parsing import Notation, parse_rows
 from widesift.io.text.records import find_records, split
 
 # Enough cells to show how numbers are written, and few enough to cost nothing.
@@ -48,10 +48,10 @@ def read_delimited(
     for i in word_rows:
         body[i] = records.separator.join(["NA"] * len(header))
     typed = [j for j, name in enumerate(names) if j == 0 or as_text(name) or _PADDED.fullmatch(first[j])]
-    has_tiny = any(map(_TINY.search, sample))
+    notation = Notation(records.separator, decimal or ".", has_tiny=any(map(_TINY.search, sample)))
     # A long table usually has its features in rows, and each feature should be contiguous.
     numbers = np.empty((len(rows), len(header)), order="C" if len(rows) > len(header) else "F")
-    texts = parse_rows(body, records.separator, decimal or ".", typed, numbers, has_tiny=has_tiny)
+    texts = parse_rows(body, notation, typed, numbers)
     for i, cells in word_rows.items():
         for j, column in texts.items():
             column[i] = cells[j]
