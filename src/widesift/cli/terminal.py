@@ -4,38 +4,31 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache, partial
+from typing import Any
 
 import click
+
+from widesift._messages import one_line
 
 # Seconds before a pass gets a bar.
 PATIENCE = 0.5
 
 
-def _one_line(text: str) -> str:
-    # Names come from users' files, and may hold line breaks or terminal escapes.
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
 def say(text: str) -> None:
     """Print one line of a result."""
-    click.echo(_one_line(text))
+    click.echo(one_line(text))
 
 
 def tell(text: str) -> None:
     """Print one line of a message."""
-    click.echo(_one_line(text), err=True)
+    click.echo(one_line(text), err=True)
 
 
 def show_warning() -> Callable[..., None]:
     """Return a `warnings.showwarning` that prints each distinct warning once, as one plain line."""
-    seen = set()
-
-    def show(message: Warning | str, *_: object, **__: object) -> None:
-        if str(message) not in seen:
-            seen.add(str(message))
-            tell(f"Warning: {message}")
-
-    return show
+    tell_once = cache(tell)
+    return lambda message, *_, **__: tell_once(f"Warning: {message}")
 
 
 def explain_compiling() -> AbstractContextManager[object]:
@@ -51,12 +44,12 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     from tqdm import tqdm
 
     with tqdm(desc=title, unit="fold", disable=None, leave=False) as bar:
+        yield partial(_advance, bar)
 
-        def advance(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
 
-        yield advance
+def _advance(bar: Any, done: int, total: int) -> None:
+    bar.total = total
+    bar.update(done - bar.n)
 
 
 @contextmanager
@@ -76,8 +69,7 @@ def show_passes() -> Iterator[None]:
         with lock:
             if not bars:
                 bars.append(tqdm(desc="Reading the data", unit="block", leave=False, delay=PATIENCE))
-            bars[0].total = total
-            bars[0].update(done - bars[0].n)
+            _advance(bars[0], done, total)
             if done >= total:
                 bars.pop().close()
 

@@ -13,7 +13,7 @@ from widesift.io.sample_hashes import without_names
 from widesift.recipe.coding import Coding
 from widesift.recipe.model import Model
 from widesift.recipe.normalization import Normalizer
-from widesift.recipe.scale_check import Reference
+from widesift.recipe.scale_check import ScaleCheck
 from widesift.recipe.training import Screen
 from widesift.selection.tuning import Fit
 
@@ -53,7 +53,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "summary/duality_gap": "gap",
         "summary/is_logistic": "restacked",
     },
-    Reference: {
+    ScaleCheck: {
         "prediction/watched": "features",
         "prediction/watched_in_model": "selected",
         "prediction/watched_min": "low",
@@ -102,7 +102,7 @@ def from_entries(entries: Mapping[str, Any]) -> Discriminant:
     model.check(entries["input/width"])
     screen = build(Screen) if section("diagnostics/screen_") else None
     estimator.fit_ = build(Fit, model=model, screen=screen, results=section("diagnostics/tuning/") or None)
-    estimator.reference_, estimator.metadata_ = build(Reference), section("input/notes/")
+    estimator.reference_, estimator.metadata_ = build(ScaleCheck), section("input/notes/")
     estimator.n_features_in_ = entries["input/width"]
     if "input/names" in entries:
         estimator.feature_names_in_ = entries["input/names"]
