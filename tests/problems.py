@@ -26,7 +26,7 @@ def counts(n=60, p=80, *, seed=0):
     for j in range(6):
         rates[:, j] += 4.0 * (y == j % 3)
     X = (rng.poisson(rates) * (rng.random((n, p)) < 0.8)).astype(float)
-    X[:, 4::7], X[:, 5::7] = np.minimum(X[:, 4::7], 2), X[:, 5::7] > 2
+    X[:, 4::7], X[:, 5::7] = np.minimum(X[:, 4::7], 2), X[:, 5::7] > 0
     return X, y
 
 

@@ -4,29 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widesift.estimators.penalized_lda import PenalizedLDA
-    from widesift.estimators.screen import FeatureScreen
-    from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
-    from widesift.io.model_file import load, save
-    from widesift.io.reading import read
-    from widesift.recipe.scoring_path import scoring_path
-    from widesift.scoring.objective import optimal_scores
-    from widesift.selection.assessment import assess
+    from widesift.estimators.penalized_lda import PenalizedLDA as PenalizedLDA
+    from widesift.estimators.screen import FeatureScreen as FeatureScreen
+    from widesift.estimators.sparse_lda import SparseLDA as SparseLDA
+    from widesift.estimators.sparse_lda import SparseLDACV as SparseLDACV
+    from widesift.io.model_file import load as load
+    from widesift.io.model_file import save as save
+    from widesift.io.reading import read as read
+    from widesift.recipe.scoring_path import scoring_path as scoring_path
+    from widesift.scoring.objective import optimal_scores as optimal_scores
+    from widesift.selection.assessment import assess as assess
 
 __version__ = "0.1.0"
-__all__ = [
-    "FeatureScreen",
-    "PenalizedLDA",
-    "SparseLDA",
-    "SparseLDACV",
-    "assess",
-    "load",
-    "optimal_scores",
-    "read",
-    "save",
-    "scoring_path",
-    "theory",
-]
 
 # Names load on first use: scikit-learn and numba take a second to import, and `--help` needs neither.
 _HOMES = {
@@ -41,6 +30,7 @@ _HOMES = {
     "save": "io.model_file",
     "scoring_path": "recipe.scoring_path",
 }
+__all__ = [*_HOMES, "theory"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """Discriminant analysis with a quadratic penalty: the dense baseline."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from widesift.selection.tuning import Fit, fit_once
 FRACTIONS = np.geomspace(1, 1e-9, 28)
 
 
+@dataclass(eq=False, repr=False)
 class PenalizedLDA(TunedDiscriminant):
     """Linear discriminant analysis on all the features, to show what sparsity costs.
 
@@ -39,30 +41,17 @@ class PenalizedLDA(TunedDiscriminant):
 
     is_sparse = False
 
-    def __init__(
-        self,
-        alpha: float | str = "cv",
-        *,
-        penalty: Any = None,
-        cv: Any = 5,
-        normalize: str | None = "none",
-        priors: Any = None,
-        balanced: bool = False,
-        standardize: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.penalty = penalty
-        self.cv = cv
-        self.normalize = normalize
-        self.priors = priors
-        self.balanced = balanced
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
+    alpha: float | str = "cv"
+    _: KW_ONLY
+    penalty: Any = None
+    cv: Any = 5
+    normalize: str | None = "none"
+    priors: Any = None
+    balanced: bool = False
+    standardize: bool = True
+    random_state: Any = 0
+    n_jobs: int | None = None
+    device: str | None = None
 
     def fit_rows(self, table: Table, labels: Labels, groups: Any) -> Fit:
         penalty = QuadraticPenalty(self._matrix(table))

@@ -1,5 +1,6 @@
 """The chi-square screen as a scikit-learn selector."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 
 
+@dataclass(eq=False, repr=False)
 class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Keep the features that are most associated with the class, each taken alone.
 
@@ -50,26 +52,15 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     n_selected_ : int
     """
 
-    def __init__(
-        self,
-        statistic: str = "adjusted",
-        *,
-        k: int | str = "ratio",
-        fdr: float = DEFAULT_FDR,
-        n_slices: Any = 4,
-        categorical: Any = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.statistic = statistic
-        self.k = k
-        self.fdr = fdr
-        self.random_state = random_state
-        self.n_slices = n_slices
-        self.categorical = categorical
-        self.n_jobs = n_jobs
-        self.device = device
+    statistic: str = "adjusted"
+    _: KW_ONLY
+    k: int | str = "ratio"
+    fdr: float = DEFAULT_FDR
+    n_slices: Any = 4
+    categorical: Any = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = None
+    device: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""

@@ -1,6 +1,7 @@
 """Sparse discriminant analysis at a given penalty, and with the penalty tuned."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from widesift.selection.tuning import RIDGES, Fit, fit_once
 USUAL_FRACTION, PANEL_FRACTION = 0.1, 1e-3
 
 
+@dataclass(eq=False, repr=False)
 class SparseLDA(Discriminant):
     """Linear discriminant analysis on a few features, at a fixed penalty.
 
@@ -78,36 +80,20 @@ class SparseLDA(Discriminant):
     alpha_, gap_, classes_
     """
 
-    def __init__(
-        self,
-        alpha: float | str = "auto",
-        *,
-        max_features: int | None = None,
-        ridge: float = 0.0,
-        refit: bool = False,
-        normalize: str | None = "none",
-        priors: Any = None,
-        covariates: Any = None,
-        penalty_weights: Any = None,
-        standardize: bool = True,
-        tol: float = 1e-6,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.alpha = alpha
-        self.max_features = max_features
-        self.ridge = ridge
-        self.refit = refit
-        self.normalize = normalize
-        self.priors = priors
-        self.covariates = covariates
-        self.penalty_weights = penalty_weights
-        self.standardize = standardize
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
+    alpha: float | str = "auto"
+    _: KW_ONLY
+    max_features: int | None = None
+    ridge: float = 0.0
+    refit: bool = False
+    normalize: str | None = "none"
+    priors: Any = None
+    covariates: Any = None
+    penalty_weights: Any = None
+    standardize: bool = True
+    tol: float = 1e-6
+    random_state: Any = 0
+    n_jobs: int | None = None
+    device: str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Integer weights equal repeated rows."""
@@ -130,6 +116,7 @@ class SparseLDA(Discriminant):
         return fit_once(table, labels, recipe, _penalty(self), choose_alpha, ridge, self.normalize, priors)
 
 
+@dataclass(eq=False, repr=False)
 class SparseLDACV(TunedDiscriminant):
     """`SparseLDA` that screens, tunes and calibrates itself by cross-validation, and refits on all the data.
 
@@ -169,46 +156,25 @@ class SparseLDACV(TunedDiscriminant):
         The `scores` of all the features, and those `kept`. `gap_` is that of the screened problem.
     """
 
-    def __init__(
-        self,
-        cv: Any = 5,
-        *,
-        screen: int | str | None = "auto",
-        select: str = "compact",
-        max_features: int | None = None,
-        ridge: Any = "auto",
-        refit: bool = False,
-        alphas: int = 25,
-        eps: float = 1e-3,
-        normalize: str | None = "none",
-        priors: Any = None,
-        balanced: bool = False,
-        covariates: Any = None,
-        penalty_weights: Any = None,
-        standardize: bool = True,
-        tol: float = FINAL_TOL,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        device: str | None = None,
-    ) -> None:
-        self.cv = cv
-        self.screen = screen
-        self.select = select
-        self.max_features = max_features
-        self.ridge = ridge
-        self.refit = refit
-        self.alphas = alphas
-        self.eps = eps
-        self.normalize = normalize
-        self.priors = priors
-        self.balanced = balanced
-        self.covariates = covariates
-        self.penalty_weights = penalty_weights
-        self.standardize = standardize
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
+    cv: Any = 5
+    _: KW_ONLY
+    screen: int | str | None = "auto"
+    select: str = "compact"
+    max_features: int | None = None
+    ridge: Any = "auto"
+    refit: bool = False
+    alphas: int = 25
+    eps: float = 1e-3
+    normalize: str | None = "none"
+    priors: Any = None
+    balanced: bool = False
+    covariates: Any = None
+    penalty_weights: Any = None
+    standardize: bool = True
+    tol: float = FINAL_TOL
+    random_state: Any = 0
+    n_jobs: int | None = None
+    device: str | None = None
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""

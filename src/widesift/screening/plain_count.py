@@ -4,15 +4,20 @@ A column is a list of entries, as in compressed columns. All the zeros that it l
 """
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 
 from widesift._runtime.compiling import integer, kernel, subroutine
 from widesift._runtime.threads import spans
-from widesift._types import ALL, Array, Floats, Index
+from widesift._types import ALL, Array, Floats, Index, Mask
 from widesift.matrix.forms.compressed import CompressedColumns
+from widesift.matrix.forms.sparse_kernels import Columns
 from widesift.screening.cut_rule import choose_cuts, level_of, refuse_infinity
 from widesift.screening.fold_classes import FoldClasses, Tables
+
+# The upper ends of the levels, those of column j from `starts[j] + j`; their numbers; and which have zeros.
+Cuts: TypeAlias = tuple[Floats, Index, Mask]
 
 # Dense columns are sorted in copies of about this many cells.
 SORTED_CELLS = 1 << 17
@@ -24,7 +29,7 @@ SHORT = 24
 
 def count_sparse(X: CompressedColumns, folds: FoldClasses, n_slices: Index) -> Tables:
     refuse_infinity(X.data)
-    yield ALL, _tables(*X.arrays, folds, n_slices)
+    yield ALL, _tables(X.arrays, folds, n_slices)
 
 
 def count_dense(values: Array, folds: FoldClasses, n_slices: Index) -> Tables:
@@ -33,20 +38,16 @@ def count_dense(values: Array, folds: FoldClasses, n_slices: Index) -> Tables:
         columns = np.array(values[:, span].T, np.float64, order="C")
         order = columns.argsort(axis=1)  # once for all the folds, and quicker than a kernel's sort
         entries = np.take_along_axis(columns, order, axis=1).ravel(), order.astype(np.int32).ravel()
-        yield span, _tables(*entries, np.arange(len(columns) + 1) * len(values), folds, n_slices[span])
+        yield span, _tables((*entries, np.arange(len(columns) + 1) * len(values)), folds, n_slices[span])
 
 
-def _tables(
-    data: Floats, indices: Index, starts: Index, folds: FoldClasses, n_slices: Index
-) -> Iterator[Floats]:
-    width, longest = len(starts) - 1, int(np.diff(starts).max(initial=0)) + 1
-    # Column j has at most one cut for each stored value and one for zero, from `starts[j] + j`.
-    cuts, n_levels, has_zeros = np.empty(len(data) + width), np.empty(width, np.intp), np.empty(width, bool)
+def _tables(X: Columns, folds: FoldClasses, n_slices: Index) -> Iterator[Floats]:
+    width, scratch = len(n_slices), np.empty((4, int(np.diff(X[2]).max(initial=0)) + 1))
+    cuts = np.empty(len(X[0]) + width), np.empty(width, np.intp), np.empty(width, bool)
     for rows in folds.rows:
-        columns, totals = (data, indices, starts, rows.weights), np.bincount(folds.classes, rows.weights)
-        _cut(*columns, rows.total, len(rows), n_slices, np.empty((4, longest)), cuts, n_levels, has_zeros)
-        tables = np.zeros((folds.n_classes, n_levels.max(initial=1), width))
-        _count(*columns, folds.classes, totals, cuts, n_levels, has_zeros, tables)
+        _cut(X, rows.weights, rows.total, len(rows), n_slices, scratch, cuts)
+        tables = np.zeros((folds.n_classes, cuts[1].max(initial=1), width))
+        _count(X, rows.weights, folds.classes, np.bincount(folds.classes, rows.weights), cuts, tables)
         yield tables
 
 
@@ -70,18 +71,9 @@ def _sort_entries(values: Floats, masses: Floats, count: int, ordered: Floats, c
 
 @kernel
 def _cut(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    weights: Floats,
-    total: float,
-    n_rows: int,
-    n_slices: Index,
-    scratch: Floats,
-    cuts: Floats,
-    n_levels: Index,
-    has_zeros: Index,
+    X: Columns, weights: Floats, total: float, n_rows: int, n_slices: Index, scratch: Floats, out: Cuts
 ) -> None:
+    (data, indices, starts), (cuts, n_levels, has_zeros) = X, out
     values, masses, ordered, cumulative = scratch[0], scratch[1], scratch[2], scratch[3]
     histogram, zero = np.zeros(SMALL), integer(0)
     for j in range(len(starts) - 1):
@@ -123,18 +115,8 @@ def _cut(
 
 
 @kernel
-def _count(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    weights: Floats,
-    classes: Index,
-    totals: Floats,
-    cuts: Floats,
-    n_levels: Index,
-    has_zeros: Index,
-    out: Floats,
-) -> None:
+def _count(X: Columns, weights: Floats, classes: Index, totals: Floats, found: Cuts, out: Floats) -> None:
+    (data, indices, starts), (cuts, n_levels, has_zeros) = X, found
     zeros = totals.copy()
     for j in range(len(starts) - 1):
         first, count = starts[j] + j, n_levels[j]

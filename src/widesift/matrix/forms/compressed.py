@@ -54,7 +54,7 @@ class CompressedColumns:
         for row in grid:
             left = 0
             for part in row:
-                kernels.append_columns(*part.arrays, top, whole.data, whole.indices, ends[left:])
+                kernels.append_columns(part.arrays, top, whole.data, whole.indices, ends[left:])
                 left += part.shape[1]
             top += row[0].n_rows
         return whole
@@ -81,7 +81,7 @@ class CompressedColumns:
             return CompressedColumns(self.data[cells], self.indices[cells], starts - starts[0], self.n_rows)
         firsts = self.starts[columns]
         taken = self.empty(self.starts[columns + 1] - firsts, self.n_rows, self.data.dtype)
-        kernels.copy_columns(self.data, self.indices, firsts, *taken.arrays)
+        kernels.copy_columns(self.data, self.indices, firsts, taken.arrays)
         return taken
 
     def shifted(
@@ -96,7 +96,7 @@ class CompressedColumns:
         position[rows.index] = np.arange(len(rows))
         data, indices = np.empty(len(self.data)), np.empty(len(self.data), np.int32)
         starts, offset = np.zeros_like(self.starts), np.empty(self.shape[1])
-        kernels.shift(*self.arrays, position, factors, mean, inverse_scale, data, indices, starts, offset)
+        kernels.shift(self.arrays, position, factors, mean, inverse_scale, (data, indices, starts), offset)
         return CompressedColumns(data[: starts[-1]], indices[: starts[-1]], starts, len(rows)), offset
 
     def add_times(self, B: Floats, out: Floats) -> None:
@@ -114,6 +114,6 @@ class CompressedColumns:
         """The last `count` rows of XᵀX - left @ right.T, which must be symmetric."""
         rows, out = self.to_scipy().tocsr(), np.zeros((count, self.shape[1]))
         columns, starts = rows.indices.astype(np.int32, copy=False), rows.indptr.astype(np.int64)
-        kernels.add_lower_gram(*self.arrays, rows.data, columns, starts, out)
+        kernels.add_lower_gram(self.arrays, (rows.data, columns, starts), out)
         kernels.finish_gram(out, left, right)
         return out

@@ -1,6 +1,6 @@
 """Loops over compressed sparse columns: `data`, their rows `indices`, and where each column `starts`."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from widesift._runtime.compiling import kernel, subroutine
 from widesift._runtime.simd import prefetch
 from widesift._runtime.vectors import LANES, load, store, total
 from widesift._types import Floats, Index
+
+Columns: TypeAlias = tuple[Floats, Index, Index]
 
 # How many entries ahead a row is asked for, so that it has arrived when it is needed.
 AHEAD = 6
@@ -39,9 +41,8 @@ def scatter_add(values: Floats, rows: Index, vector: Any, out: Floats, k: int, c
 
 
 @kernel
-def copy_columns(
-    data: Floats, indices: Index, sources: Index, to_data: Floats, to_rows: Index, starts: Index
-) -> None:
+def copy_columns(data: Floats, indices: Index, sources: Index, out: Columns) -> None:
+    to_data, to_rows, starts = out
     for j in range(len(sources)):
         source, start = np.uint64(sources[j]), np.uint64(starts[j])
         for k in range(np.uint64(starts[j + 1] - starts[j])):
@@ -49,10 +50,9 @@ def copy_columns(
 
 
 @kernel
-def append_columns(
-    data: Floats, indices: Index, starts: Index, top: int, to_data: Floats, to_rows: Index, ends: Index
-) -> None:
+def append_columns(X: Columns, top: int, to_data: Floats, to_rows: Index, ends: Index) -> None:
     """Write each column at its place in `ends`, which moves on, with its rows `top` further down."""
+    data, indices, starts = X
     for j in range(len(starts) - 1):
         source, end = np.uint64(starts[j]), np.uint64(ends[j])
         for k in range(np.uint64(starts[j + 1] - starts[j])):
@@ -86,19 +86,12 @@ def add_transposed_product(
 
 
 @kernel
-def add_lower_gram(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    by_rows: Floats,
-    columns: Index,
-    row_starts: Index,
-    out: Floats,
-) -> None:
+def add_lower_gram(X: Columns, transposed: Columns, out: Floats) -> None:
     """Add the lower triangle of the last rows of XᵀX, from X compressed both by columns and by rows.
 
     One row of `out` is finished before the next, so that it stays in the first cache.
     """
+    (data, indices, starts), (by_rows, columns, row_starts) = X, transposed
     old = out.shape[1] - len(out)
     ends = row_starts[:-1].copy()  # each row's entries up to the current column end here
     for j in range(out.shape[1]):
@@ -130,19 +123,15 @@ def finish_gram(out: Floats, left: Floats, right: Floats) -> None:
 
 @kernel
 def shift(
-    data: Floats,
-    indices: Index,
-    starts: Index,
+    X: Columns,
     position: Index,
     factors: Floats,
     mean: Floats,
     inverse_scale: Floats,
-    to_data: Floats,
-    to_rows: Index,
-    to_starts: Index,
+    out: Columns,
     offset: Floats,
 ) -> None:
-    end = 0
+    (data, indices, starts), (to_data, to_rows, to_starts), end = X, out, 0
     for j in range(len(mean)):
         start = end
         for cell in range(starts[j], starts[j + 1]):

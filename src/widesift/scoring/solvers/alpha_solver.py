@@ -79,7 +79,9 @@ class AlphaSolver:
         budget = _sweeps_per_factorisation(pool, n, m, q, by_samples)
         if budget >= self.expected_sweeps and (m > LARGEST_NEWTON or not careful):
             start, most = gradient.take(working, axis=0), min(int(2 * budget), MAX_SWEEPS)
-            sweeps = self.descent.solve(pool.sweeper(working), B, start, rss, weights, n_alpha, limit, most)
+            sweeps = self.descent.solve(
+                pool.sweeper(working, q), B, start, rss, weights, n_alpha, limit, most
+            )
             self.expected_sweeps = min((self.expected_sweeps + (sweeps or 4 * budget)) / 2, MAX_SWEEPS)
             if sweeps or m > LARGEST_NEWTON:
                 whole[working] = B

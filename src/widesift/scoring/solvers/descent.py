@@ -47,7 +47,7 @@ class Descent:
     ) -> int | None:
         """Improve B in place, and return the number of sweeps, or None if `budget` was not enough."""
         start = Start(B, gradient, n_alpha * weights, n_alpha * self.ridge, np.empty(len(B)))
-        shape = sweeper.state_shape(B.shape[1])
+        shape = sweeper.state_shape
         # The state is linear in the change, so the two are extrapolated together as one vector.
         point = aligned((math.prod(shape) + B.size,), np.float32)
         point.fill(0)
@@ -68,9 +68,7 @@ class Descent:
             if square > enough and not spent and sweeps < budget:
                 continue
             solution = (B + change) * (start.sizes > 0)[:, None]
-            gap = working_gap(
-                solution, gradient + sweeper.gradient(state, B.shape[1]), rss, weights, self.ridge, n_alpha
-            )
+            gap = working_gap(solution, gradient + sweeper.gradient(state), rss, weights, self.ridge, n_alpha)
             self.gap_per_move = gap / move if move > 0 and not spent else 0.0
             if gap <= limit or spent or sweeps >= budget:
                 B[:] = solution

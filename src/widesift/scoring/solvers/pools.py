@@ -4,8 +4,10 @@ A pool evaluates B in float64, and hands the solvers what they need of the colum
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,16 +31,12 @@ COLUMN = 22.0  # relaxing one row of B
 STORED_VALUE = 1.2  # visiting a sparse value twice, for 16 responses
 
 
-class Sweeper(ABC):
-    """Some columns in float32. Its *state* is linear in the change of B, and gives that of the gradient."""
+class Sweeper(NamedTuple):
+    """Some columns in float32. A *state* is linear in the change of B, and gives that of the gradient."""
 
     columns: Panels | SparseColumns
-
-    @abstractmethod
-    def state_shape(self, q: int) -> tuple[int, int]: ...
-
-    @abstractmethod
-    def gradient(self, state: Floats, q: int) -> Floats: ...
+    state_shape: tuple[int, int]
+    gradient: Callable[[Floats], Floats]
 
 
 class Pool(ABC):
@@ -51,7 +49,7 @@ class Pool(ABC):
         """XᵀR for a stack of B and some of the columns, (stack, columns, q)."""
 
     @abstractmethod
-    def sweeper(self, working: Index) -> Sweeper: ...
+    def sweeper(self, working: Index, q: int) -> Sweeper: ...
 
     @abstractmethod
     def gram(self, working: Index) -> tuple[Floats, Floats]:
@@ -64,17 +62,6 @@ class Pool(ABC):
     @abstractmethod
     def costs(self, m: int, q: int) -> tuple[float, float]:
         """The times of a sweep over m columns, and of their Gram matrix."""
-
-
-class PanelSweeper(Sweeper):
-    def __init__(self, X: Floats, is_gram: bool) -> None:
-        self.X, self.is_gram, self.columns = X, is_gram, Panels(X, panel_curvatures(X, is_gram), is_gram)
-
-    def state_shape(self, q: int) -> tuple[int, int]:
-        return q, self.X.shape[1]
-
-    def gradient(self, state: Floats, q: int) -> Floats:
-        return state.T if self.is_gram else product(self.X, state.T)
 
 
 class DensePool(Pool):
@@ -99,9 +86,12 @@ class DensePool(Pool):
         single[:, : self.X.shape[1]] = self.X
         return single
 
-    def sweeper(self, working: Index) -> Sweeper:
+    def sweeper(self, working: Index, q: int) -> Sweeper:
         X = aligned((len(working), self._single.shape[1]), np.float32)
-        return PanelSweeper(self._single.take(working, axis=0, out=X, mode="clip"), is_gram=False)
+        self._single.take(working, axis=0, out=X, mode="clip")
+        return Sweeper(
+            Panels(X, panel_curvatures(X, False), False), (q, X.shape[1]), lambda R: product(X, R.T)
+        )
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         X = self.X.take(working, axis=0)
@@ -158,8 +148,9 @@ class GramPool(Pool):
         )
         return GramPool(G, np.concatenate([self.C, C]), self.total)
 
-    def sweeper(self, working: Index) -> Sweeper:
-        return PanelSweeper(submatrix(self.G, working, np.float32), is_gram=True)
+    def sweeper(self, working: Index, q: int) -> Sweeper:
+        G = submatrix(self.G, working, np.float32)
+        return Sweeper(Panels(G, panel_curvatures(G, True), True), (q, len(G)), np.transpose)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         return submatrix(self.G, working, np.float64), self.C[working]
@@ -191,9 +182,14 @@ class SparsePool(Pool):
         self.S.add_times(-B, R)
         return R
 
-    def sweeper(self, working: Index) -> Sweeper:
-        loadings = self.loadings[working].astype(np.float32)
-        return SparseSweeper(self.single.take(working), loadings, self.curvatures[working] / RELAXATION)
+    def sweeper(self, working: Index, q: int) -> Sweeper:
+        S, loadings = self.single.take(working), self.loadings[working].astype(np.float32)
+        columns = SparseColumns(S.data, S.indices, S.starts, loadings, self.curvatures[working] / RELAXATION)
+
+        def gradient(state: Floats) -> Floats:
+            return np.asarray(loadings @ state[S.n_rows :] + S.transposed_times(state))[:, :q]
+
+        return Sweeper(columns, (S.n_rows + loadings.shape[1], padded(q)), gradient)
 
     def gram(self, working: Index) -> tuple[Floats, Floats]:
         S, loadings = self.S.take(working), self.loadings[working]
@@ -207,22 +203,6 @@ class SparsePool(Pool):
         stored = len(self.S.data) * m / self.S.shape[1]
         sweep = m * COLUMN + STORED_VALUE * stored * padded(q) / 16
         return sweep, 1e5 + 5 * stored + stored**2 / self.S.shape[0] + 3 * m * m
-
-
-class SparseSweeper(Sweeper):
-    def __init__(self, S: CompressedColumns, loadings: Floats, curvatures: Floats) -> None:
-        self.S, self.loadings, self.columns = (
-            S,
-            loadings,
-            SparseColumns(S.data, S.indices, S.starts, loadings, curvatures),
-        )
-
-    def state_shape(self, q: int) -> tuple[int, int]:
-        return self.S.shape[0] + self.loadings.shape[1], padded(q)
-
-    def gradient(self, state: Floats, q: int) -> Floats:
-        gradient = self.loadings @ state[self.S.shape[0] :] + self.S.transposed_times(state)
-        return np.asarray(gradient[:, :q])
 
 
 def make_pool(

@@ -9,6 +9,7 @@ import numpy as np
 from widesift._runtime.compiling import kernel
 from widesift._types import Floats, Index, Mask
 from widesift.matrix.forms.compressed import CompressedColumns
+from widesift.matrix.forms.sparse_kernels import Columns
 from widesift.screening.cut_rule import refuse_infinity
 from widesift.screening.fold_classes import FoldClasses, Tables
 
@@ -25,7 +26,7 @@ def count_thin(X: CompressedColumns, folds: FoldClasses, n_slices: Index) -> Tab
     if not worthwhile or (patterns := folds.patterns) is None:
         return
     counts, thin = np.zeros((len(n_slices), len(patterns.starts))), np.empty(len(n_slices), bool)
-    _count_patterns(*X.arrays, patterns.of_row, patterns.weights, n_slices, counts, thin)
+    _count_patterns(X.arrays, patterns.of_row, patterns.weights, n_slices, counts, thin)
     counts, sizes = counts[:, :-1].T, np.diff(patterns.starts)[:, None]
     thin &= (patterns.weights @ counts * n_slices < 0.99 * (patterns.weights @ sizes)).all(axis=0)
     if thin.any():
@@ -34,17 +35,10 @@ def count_thin(X: CompressedColumns, folds: FoldClasses, n_slices: Index) -> Tab
 
 @kernel
 def _count_patterns(
-    data: Floats,
-    indices: Index,
-    starts: Index,
-    pattern_of: Index,
-    weights: Floats,
-    n_slices: Index,
-    counts: Floats,
-    varied: Mask,
+    X: Columns, pattern_of: Index, weights: Floats, n_slices: Index, counts: Floats, varied: Mask
 ) -> None:
     """Count the entries by pattern, for positive columns that have `n_slices` values in every fold."""
-    seen = np.empty(MOST_THIN_SLICES)
+    (data, indices, starts), seen = X, np.empty(MOST_THIN_SLICES)
     for j in range(len(n_slices)):
         values, rows = data[starts[j] : starts[j + 1]], indices[starts[j] : starts[j + 1]]
         varied[j] = n_slices[j] <= min(MOST_THIN_SLICES, len(values))
