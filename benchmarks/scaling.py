@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print and save the table."""
-    header = ["work", "n × p", "time", "growth", "peak beyond X", "growth", "peak / float64 X (aim: 0.6)"]
+    header = ["work", "n × p", "time", "growth", "peak beyond X", "growth", "peak / float64 X"]
     save_table(args, header, _rows(args))
 
 
