@@ -21,6 +21,13 @@ DEFAULT_SHARPNESS = 1.5
 LEAST_WITHIN = 0.05
 
 
+@dataclass(frozen=True)
+class Prediction:
+    variates: Floats
+    scores: Floats
+    probabilities: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """Arrays over columns cover only the selected coded columns."""
@@ -46,6 +53,7 @@ class Model:
     gap: float
     radius: float = np.nan  # the `distances` of all but a few held-out samples are within this
     restacked: bool = False  # whether `slopes` and `offsets` were learnt out of fold
+    prior_shift: Floats | None = None  # the part of `offsets` that the user's priors added
 
     def check(self, n_features: int) -> None:
         """Raise unless the arrays fit together, as they might not in a damaged file."""
@@ -70,6 +78,12 @@ class Model:
     def variates(self, inputs: Table, rows: Rows | None = None) -> Floats:
         """The canonical variates of `inputs`."""
         return self.coding.apply(inputs).times(rows or Rows.everything(len(inputs)), self.mean, self.scalings)
+
+    def predict(self, table: Table, rows: Rows) -> Prediction:
+        """Classify some rows of a table of all the features, unchecked."""
+        variates = self.variates(self.inputs(table), rows)
+        scores = self.scores(variates)
+        return Prediction(variates, scores, self.probabilities(scores))
 
     def scores(self, variates: Floats) -> Floats:
         return np.asarray(variates @ self.slopes + self.offsets)

@@ -34,14 +34,13 @@ class HeldOut:
 def predict_own(estimator: Any, table: Table, labels: Labels, groups: Index | None, fold: Fold) -> HeldOut:
     """For widesift's estimators, which fit on rows of the table without copying them."""
     model = clone(estimator).fit_rows(table, labels.restricted(fold.train), groups).model
-    variates = model.variates(model.inputs(table), fold.test)
-    scores = model.scores(variates)
+    found = model.predict(table, fold.test)
     return HeldOut(
         fold.test.index,
-        scores.argmax(axis=1),
-        model.probabilities(scores),
+        found.scores.argmax(axis=1),
+        found.probabilities,
         model.coding.inputs,
-        variates,
+        found.variates,
         np.where(model.priors[:, None] > 0, model.centroids, np.nan),
     )
 
