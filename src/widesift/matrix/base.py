@@ -197,7 +197,11 @@ class Partitioned(Matrix):
 def _placed(
     function: Callable[[Any, Selector], Array], outer: Selector, block: Any, inner: Selector
 ) -> Array:
-    return function(block, (np.arange(outer.start, outer.stop) if isinstance(outer, slice) else outer)[inner])
+    if not isinstance(outer, slice):
+        return function(block, outer[inner])
+    if not isinstance(inner, slice):
+        return function(block, outer.start + inner)
+    return function(block, slice(outer.start + inner.start, outer.start + inner.stop))
 
 
 def as_slice(index: Index) -> Selector:

@@ -40,7 +40,7 @@ class Dense(Matrix):
 
     def take_rows(self, rows: Index) -> "Dense":
         """A read-only array may be a mapped file that is larger than memory, so it is not copied."""
-        if getattr(self.array.flags, "writeable", True):
+        if self.rows is None and getattr(self.array.flags, "writeable", True):
             return Dense(self.array[rows], self.columns)
         return Dense(self.array, self.columns, rows if self.rows is None else self.rows[rows])
 

@@ -14,7 +14,7 @@ from widesift.matrix.moments import Moments
 from widesift.matrix.rows import Rows
 
 # A design of at most this many cells (8 MB) is decoded once and kept, unless it is very sparse or an array.
-# Sparse ones inverse_scale so little by it that all the folds share that room.
+# Sparse ones gain so little by it that all the folds share that room.
 KEPT_CELLS, KEPT_DENSITY = 1 << 20, 0.1
 
 # A factor of a Gram matrix is cut off at pivots of this size.
@@ -53,11 +53,8 @@ class Design:
 
     def take(self, columns: Index) -> "Design":
         part = copy.copy(self)
-        part.matrix, part.moments, part.inverse_scale = (
-            self.matrix.take(columns),
-            self.moments.take(columns),
-            self.inverse_scale[columns],
-        )
+        part.matrix, part.moments = self.matrix.take(columns), self.moments.take(columns)
+        part.inverse_scale = self.inverse_scale[columns]
         part._source = part.matrix if self._source is self.matrix else self._source.take(columns)
         part._moments = self._moments.take(columns)
         part.shape = self.shape[0], len(columns)
@@ -82,7 +79,7 @@ class Design:
     def sparse_columns(self, columns: Index) -> CompressedColumns | None:
         """X̃[:, columns] up to a multiple of √weights in each column, if they are sparse."""
         part = self._source.take(columns).in_memory() if self._source.is_sparse else None
-        if part is None or not part.is_sparse:
+        if part is None or not part.is_sparse or part.stored == math.prod(part.shape):
             return None
         mean, inverse_scale = self.moments.mean[columns], self.inverse_scale[columns]
         return part.compressed(self.rows).shifted(self.rows, mean, inverse_scale, self.rows.root)[0]

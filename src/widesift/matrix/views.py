@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
+from widesift._runtime.memory import budget
 from widesift._types import ALL, Array, Floats, Index, Selector
-from widesift.matrix.base import Matrix, Partitioned, Visit, as_slice
+from widesift.matrix.base import COPY_BUDGET, Matrix, Partitioned, Visit, as_slice
 from widesift.matrix.dense import copy_by_columns
 from widesift.matrix.forms.compressed import CompressedColumns
 from widesift.matrix.moments import Moments
@@ -62,6 +63,7 @@ class SideBySide(Partitioned):
         self.order = np.arange(left.shape[1] + right.shape[1]) if order is None else order
         self.shape = (left.shape[0], len(self.order))
         self.is_sparse, self.streamed = left.is_sparse or right.is_sparse, left.streamed or right.streamed
+        self.on_gpu = left.on_gpu
 
     @cached_property
     def sides(self) -> list[tuple[Matrix, Index]]:
@@ -115,6 +117,9 @@ class SideBySide(Partitioned):
     def compressed(self, rows: Rows) -> CompressedColumns:
         return CompressedColumns.join([[side.compressed(rows) for side, _ in self.sides]]).take(self.order)
 
+    def eigh(self, symmetric: Floats) -> tuple[Floats, Floats]:
+        return self.left.eigh(symmetric)
+
     def first_infinity(self) -> tuple[int, int] | None:
         cells = ((side.first_infinity(), at) for side, at in self.sides)
         return min(((cell[0], int(at[cell[1]])) for cell, at in cells if cell), default=None)
@@ -125,7 +130,8 @@ class SideBySide(Partitioned):
 
     def gram(self, rows: Rows, mean: Floats, count: int, R: Floats) -> tuple[Floats, Floats]:
         (left, at_left), (right, at_right) = self.sides
-        if not (left.is_sparse or left.streamed or left.on_gpu):
+        fits = 8 * len(rows) * right.shape[1] <= COPY_BUDGET * budget()
+        if not (fits and (left.is_sparse or left.streamed or left.on_gpu)):
             return super().gram(rows, mean, count, R)
         # The right side's columns go along with R, so the left is read once and in its own way.
         A = right.centred(rows.selector, mean[at_right]).T * rows.root

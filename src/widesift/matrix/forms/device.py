@@ -12,15 +12,14 @@ from widesift._types import Array, Index
 
 @dataclass(frozen=True, eq=False)
 class DeviceValues:
-    """A CuPy array, which may be used only inside `working()`."""
+    """`values()` makes a CuPy array. It is called only inside `working()`, so one block exists at a time."""
 
-    values: Any
+    values: Callable[[], Any]
     working: Callable[[], AbstractContextManager[None]]
 
     def take(self, columns: Index) -> "DeviceValues":
-        with self.working():
-            return DeviceValues(self.values[:, columns], self.working)
+        return DeviceValues(lambda: self.values()[:, columns], self.working)
 
     def on_host(self) -> Array:
         with self.working():
-            return np.asarray(self.values.get())
+            return np.asarray(self.values().get())

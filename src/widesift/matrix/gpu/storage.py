@@ -68,8 +68,7 @@ class OnGpu(Matrix):
         return OnGpu(transformed(self.source, transform), self.device)
 
     def form(self) -> DeviceValues:
-        with self._working():
-            return DeviceValues(self.source.values(), self._working)
+        return DeviceValues(self.source.values, self._working)
 
     def compacted(self, room: int) -> "OnGpu":
         """The room that counts is the GPU's."""

@@ -29,8 +29,8 @@ def count_on_gpu(block: DeviceValues, folds: FoldClasses, n_slices: Index) -> Ta
     served = (n_slices <= min(MOST_SLICES, COUNTERS // (2 * folds.n_classes))).nonzero()[0]
     if whole and len(served):
         with block.working():
-            values = block.values if len(served) == len(n_slices) else block.values[:, served]
-            tables = cupy.asnumpy(_count_levels(values, folds, n_slices[served]), order="C")
+            part = block if len(served) == len(n_slices) else block.take(served)
+            tables = cupy.asnumpy(_count_levels(part.values(), folds, n_slices[served]), order="C")
         yield served, (fold.astype(np.float64) for fold in tables)
 
 
