@@ -1,6 +1,8 @@
 """What every fitted discriminant model offers."""
 
+import math
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,10 +16,13 @@ from widesift.estimators.inputs import check_names, check_width, feature_names, 
 from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
+from widesift.recipe import guards
 from widesift.recipe.coding import Coding, Levels
+from widesift.recipe.fences import Fences
 from widesift.recipe.labels import Labels, read_labels
-from widesift.recipe.model import Model
-from widesift.recipe.scale_check import ScaleCheck
+from widesift.recipe.model import Model, Prediction
+from widesift.recipe.outliers import find_outliers
+from widesift.recipe.scale_check import Glimpse, ScaleCheck
 from widesift.selection.tuning import Fit
 
 
@@ -42,9 +47,15 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         with threads(self.n_jobs):
             table = table.on(self.device)
             table.check_finite()
-            self.fit_ = self.fit_rows(table, labels, groups)
-            model = self.fit_.model
-            self.reference_ = ScaleCheck.learn(table, labels.rows, model.normalizer, model.coding.inputs)
+            fit = self.fit_rows(table, labels, groups)
+            normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
+            seen = Glimpse.of(table, labels.rows, normalizer, chosen)
+            lack = float(normalizer.lacking(table)[labels.rows.selector].max())
+            self.reference_ = ScaleCheck.learn(seen, chosen, labels.codes[seen.samples], lack)
+            if fit.results:
+                outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
+                fit = replace(fit, breached=Fences(), outliers=outliers)
+            self.fit_ = fit
         self.metadata_ = dict(table.metadata)
         remember_features(self, table)
         labels.warn_of_rare_classes()
@@ -86,9 +97,16 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         return self._over_all_columns(_contrast(model.scalings @ model.slopes)).T
 
     @property
-    def intercept_(self) -> Floats:
+    def absence_coef_(self) -> Floats:
         model = self.model_
-        return _contrast(model.scores(-model.mean[None] @ model.scalings))[0]  # type: ignore[no-any-return]
+        slopes, absent = _contrast(model.scalings @ model.slopes), model.coding.is_absence
+        spread = np.zeros((self.n_features_in_, slopes.shape[1]))
+        spread[model.coding.features[absent]] = slopes[absent]
+        return spread.T
+
+    @property
+    def intercept_(self) -> Floats:
+        return _contrast(self.model_.intercepts[None])[0]  # type: ignore[no-any-return]
 
     @property
     def selected_(self) -> pd.DataFrame:
@@ -120,19 +138,18 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
 
     def check_coverage(self, present: Mask) -> None:
         """Raise `ValueError` if the features that are `present` cannot give the model's library size."""
-        self.reference_.check_coverage(np.asarray(present, dtype=bool))
+        if cause := guards.short_library(self.model_.normalizer, np.asarray(present, dtype=bool)):
+            raise ValueError(cause)
 
     def check_scale(self, X: Any, present: Mask | None = None) -> None:
         """Raise `ValueError`, with the cause, if X is on another scale than the training data."""
-        normalizer, table = self.model_.normalizer, as_table(X)
-        check_width(self, table.shape[1])
+        table = as_table(X)
         if table.names is not None or table.metadata:
             check_names(self, table)
-        if table.names is None:
-            table = as_table(table, feature_names(self))
         with threads(self.n_jobs):
-            found = np.ones(table.shape[1], bool) if present is None else np.asarray(present, dtype=bool)
-            self.reference_.check_scale(table, found, normalizer)
+            batch = self.batch(table)
+            if cause := batch.other_scale(None if present is None else np.asarray(present, dtype=bool)):
+                raise ValueError(cause)
 
     def get_support(self, indices: bool = False) -> Array:
         """A mask of the selected features, or their positions."""
@@ -141,64 +158,92 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         mask[selected] = True
         return selected.copy() if indices else mask
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any, check: bool = True) -> Floats:
         """The K - 1 canonical variates, strongest first. Axes beyond the model's rank are zero."""
-        return self._variates(X)
+        return self.classify(X, check).variates
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, check: bool = True) -> Floats:
         """Discriminant scores (n, K), or with two classes the second's less the first's, (n,)."""
-        scores = _contrast(self.model_.scores(self._variates(X)))
+        scores = _contrast(self.classify(X, check).scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict(self, X: Any) -> Array:
-        """The class of the highest score."""
-        model = self.model_
-        return model.classes[model.scores(self._variates(X)).argmax(axis=1)]  # type: ignore[no-any-return]
+    def predict(self, X: Any, check: bool = True) -> Array:
+        """The class of the highest score.
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Class probabilities (n, K), in the order of `classes_`."""
-        model = self.model_
-        return model.probabilities(model.scores(self._variates(X)))
+        It raises `ValueError` for a batch that is on another scale, is mostly far from every class, or has
+        blank columns where the model needs values. `check=False` labels it regardless.
+        """
+        return self.classes_[self.classify(X, check).scores.argmax(axis=1)]  # type: ignore[no-any-return]
+
+    def predict_proba(self, X: Any, check: bool = True) -> Floats:
+        """Class probabilities (n, K), in the order of `classes_`. Too blank a sample gets the priors."""
+        return self.classify(X, check).probabilities
+
+    def predict_log_proba(self, X: Any, check: bool = True) -> Floats:
+        """The logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.classify(X, check).probabilities)
 
     def novelty(self, X: Any) -> Floats:
         """Each sample's distance from the nearest class. 97.5% of held-out samples were within 1.
 
-        It is NaN for a model that had no folds to learn that scale from, or that has no features.
+        It is NaN for a model that had no folds to learn that scale from, or that has no features, and for a
+        sample that is too blank to label.
         """
-        model, table = self.model_, as_table(X)
-        check_names(self, table)
-        check_width(self, table.shape[1])
+        model, is_labelled = self.model_, self.classify(X, check=False).is_labelled
         with threads(self.n_jobs):
-            table.take(model.coding.inputs).check_finite(model.coding.inputs)
-            coded = model.coding.apply(model.inputs(table))
-            return model.distances(coded, Rows.everything(len(table))) / model.radius
+            inputs = self.batch(X, watched=False).inputs
+            distances = model.distances(model.coding.apply(inputs), Rows.everything(len(inputs)))
+        return np.where(is_labelled, distances / model.radius, np.nan)
 
-    def _variates(self, X: Any) -> Floats:
+    def classify(self, X: Any, check: bool = True) -> Prediction:
+        """All that `predict` and its kin report."""
         model = self.model_
         check_names(self, X)
-        features = model.coding.inputs
-        if model.normalizer.method == "library":
+        waived = (X.metadata if isinstance(X, Table) else getattr(X, "attrs", {})).get(guards.WAIVED, ())
+        check, reads_absence = check and guards.checking.get(), bool(model.coding.is_absence.any())
+        # Starting threads would take longer than a small prediction.
+        small = math.prod(getattr(X, "shape", ())) <= BLOCK_CELLS
+        with np.errstate(invalid="ignore"), nullcontext() if small else threads(self.n_jobs):
+            batch = self.batch(X, watched=check or reads_absence, check_library=check)
+            if check and guards.BLANKS not in waived:
+                _refuse(batch.blank_columns())
+            if check and guards.SCALE not in waived:
+                _refuse(batch.other_scale())
+            is_empty = batch.is_empty() if reads_absence else None
+            return model.classify(batch.inputs, Rows.everything(len(batch.raw)), is_empty)
+
+    def batch(self, X: Any, *, watched: bool = True, check_library: bool = False) -> guards.Batch:
+        """The features of X that the model selected, and perhaps those `watched`. No others are read."""
+        model, names = self.model_, getattr(self, "feature_names_in_", None)
+        normalizer, chosen = model.normalizer, model.coding.inputs
+        features, libraries = np.union1d(chosen, self.reference_.features) if watched else chosen, None
+        if normalizer.method == "library":
             table = as_table(X)
             check_width(self, table.shape[1])
-            with threads(self.n_jobs):
-                table.check_finite()
-                return model.variates(model.inputs(table))
-        raw, width = table_columns(X, features)
-        check_width(self, width)
-        # Starting threads would take longer than a small prediction.
-        small = raw.matrix.stored <= BLOCK_CELLS
-        with np.errstate(invalid="ignore"), nullcontext() if small else threads(self.n_jobs):
-            variates = model.variates(model.normalizer.apply(raw, features))
-        if model.normalizer.method != "none" or not np.isfinite(variates).all():
-            raw.check_finite(features)
-        return variates
+            table.check_finite()
+            if check_library:
+                _refuse(guards.blank_library(normalizer, self.reference_, table))
+            raw, libraries = table.take(features), normalizer.libraries(table)
+        else:
+            raw, width = table_columns(X, features)
+            check_width(self, width)
+            raw.take(features.searchsorted(chosen)).check_finite(chosen)
+        # Text in a feature that is only watched is no concern of the model's.
+        numeric = replace(raw, levels={j: own for j, own in raw.levels.items() if features[j] in chosen})
+        normalised = raw if normalizer.method == "none" else normalizer.apply(numeric, features, libraries)
+
+        def describe(feature: int) -> str:
+            return f"column {feature}" if names is None else f"column {names[feature]!r}"
+
+        return guards.Batch(model, self.reference_, features, raw, normalised, describe)
 
     def _over_all_columns(self, values: Floats) -> Floats:
         """Rows for the selected coded columns, spread among zeros for the others."""
         coding = self.model_.coding
         everything = Coding.of(np.arange(self.n_features_in_), coding.levels)
         spread = np.zeros((len(everything), values.shape[1]))
-        spread[everything.features.searchsorted(coding.features) + np.maximum(coding.level, 0)] = values
+        spread[everything.places(coding)[~coding.is_absence]] = values[~coding.is_absence]
         return spread
 
     @property
@@ -209,6 +254,11 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _refuse(cause: str | None) -> None:
+    if cause:
+        raise ValueError(f"{cause}. check=False labels the samples regardless")
 
 
 def _contrast(by_class: Floats) -> Floats:

@@ -32,7 +32,8 @@ class PenalizedLDA(TunedDiscriminant):
     Parameters
     ----------
     alpha : float or "cv"
-        "cv" chooses it, and calibrates the probabilities, as `SparseLDACV` does.
+        "cv" chooses it, and calibrates the probabilities, as `SparseLDACV` does. With a number there are
+        no folds, so no fences, and normalize="auto" is "none".
     penalty : None, "smooth" or a sparse positive definite matrix of shape (p, p)
         A. None is the identity, and "smooth" penalises second differences of neighbouring coefficients.
     cv, normalize, priors, balanced, standardize, random_state, n_jobs, device
@@ -45,7 +46,7 @@ class PenalizedLDA(TunedDiscriminant):
     _: KW_ONLY
     penalty: Any = None
     cv: Any = 5
-    normalize: str | None = "none"
+    normalize: str | None = "auto"
     priors: Any = None
     balanced: bool = False
     standardize: bool = True
@@ -60,7 +61,8 @@ class PenalizedLDA(TunedDiscriminant):
             check_choice("alpha", self.alpha, ("cv",))
             return self._tune(table, labels, groups, recipe, penalty, FRACTIONS)
         alpha, priors = check_number("alpha", self.alpha, positive=True), self._priors(labels)[0]
-        return fit_once(table, labels, recipe, penalty, lambda _: alpha, 0.0, self.normalize, priors)
+        normalize = None if self.normalize == "auto" else self.normalize
+        return fit_once(table, labels, recipe, penalty, lambda _: alpha, 0.0, normalize, priors)
 
     def _matrix(self, table: Table) -> Any:
         p = table.shape[1]

@@ -52,7 +52,8 @@ class SparseLDA(Discriminant):
     refit : bool
         Whether to fit the selected features again without shrinkage.
     normalize : "none", "log" or "library"
-        log(1 + x), or the same after scaling each sample to a common total.
+        log(1 + x) with x in counts, or in the smallest amounts measured; or the same after
+        scaling each sample to a common total.
     priors : "uniform", sequence or mapping, optional
         By default, the classes' shares of the samples.
     covariates : names, positions or a mask, optional
@@ -90,7 +91,7 @@ class SparseLDA(Discriminant):
     covariates: Any = None
     penalty_weights: Any = None
     standardize: bool = True
-    tol: float = 1e-6
+    tol: float = FINAL_TOL
     random_state: Any = 0
     n_jobs: int | None = None
     device: str | None = None
@@ -120,7 +121,7 @@ class SparseLDA(Discriminant):
 class SparseLDACV(TunedDiscriminant):
     """`SparseLDA` that screens, tunes and calibrates itself by cross-validation, and refits on all the data.
 
-    Each fold learns its own normalisation, screen, coding, imputation and scales. The losses in
+    Each fold learns its own normalisation, screen, fences, coding, imputation and scales. The losses in
     `cv_results_` chose the model, so they flatter it; `assess` gives an honest error.
 
     Parameters
@@ -136,12 +137,15 @@ class SparseLDACV(TunedDiscriminant):
     alphas, eps : int, float
         At most this many alphas, down to `eps` times the largest. A path ends once its losses have turned.
     normalize : "none", "log", "library" or "auto"
-        "auto" lets the folds choose, if the data could be counts or raw intensities.
+        "auto" is "library" for counts, "log" for raw intensities and "none" for the rest, unless the folds
+        show another to be clearly better.
+    priors : "uniform", sequence or mapping, optional
+        They reweigh the probabilities, and so the labels. The same features are selected.
     balanced : bool
         Whether every class counts equally in the losses, and, unless `priors` are given, in the rule.
     random_state : int, generator or None
         Seeds the folds.
-    max_features, refit, priors, covariates, penalty_weights, standardize, tol, n_jobs, device
+    max_features, refit, covariates, penalty_weights, standardize, tol, n_jobs, device
         As in `SparseLDA`.
 
     Attributes
@@ -152,6 +156,10 @@ class SparseLDACV(TunedDiscriminant):
         One entry for each candidate; `best_index_` is the chosen one.
     panel_results_ : DataFrame
         The least error against the number of features.
+    absence_coef_ : ndarray
+        Like `coef_`, with a column for each feature: what its being blank adds to the scores.
+    outliers_ : DataFrame
+        The `row` and `feature` of the worst cells, and with no feature, the samples unlike all the others.
     screen_ : Screen or None
         The `scores` of all the features, and those `kept`. `gap_` is that of the screened problem.
     """
@@ -165,7 +173,7 @@ class SparseLDACV(TunedDiscriminant):
     refit: bool = False
     alphas: int = 25
     eps: float = 1e-3
-    normalize: str | None = "none"
+    normalize: str | None = "auto"
     priors: Any = None
     balanced: bool = False
     covariates: Any = None

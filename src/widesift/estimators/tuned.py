@@ -1,10 +1,15 @@
 """What the estimators that tune themselves share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
+
+import numpy as np
+import pandas as pd
 
 from widesift._types import Array, Floats
 from widesift.estimators.classifier import Discriminant
+from widesift.estimators.inputs import feature_names
 from widesift.matrix import Table
 from widesift.recipe.arguments import check_choice, check_flag, random_generator, read_priors
 from widesift.recipe.fold_paths import Penalty
@@ -34,11 +39,16 @@ class TunedDiscriminant(Discriminant):
     def best_index_(self) -> int:
         return self.fit_.best_index
 
+    @property
+    def outliers_(self) -> pd.DataFrame:
+        rows, features = np.zeros((2, 0), np.intp) if self.fit_.outliers is None else self.fit_.outliers.T
+        names = pd.Series(np.append(feature_names(self), [None])[features], dtype=object)  # -1 is the last
+        return pd.DataFrame({"row": rows, "feature": names})
+
     def _priors(self, labels: Labels) -> tuple[Floats | None, Floats | None]:
-        """What each class counts for in the rule, and in the losses. None is its share of the samples."""
-        priors = read_priors(self.priors, labels.classes)
-        shares = read_priors("uniform", labels.classes) if check_flag("balanced", self.balanced) else priors
-        return shares if priors is None else priors, shares
+        """The priors, and what each class counts for in tuning. None is its share of the samples."""
+        shares = read_priors("uniform" if check_flag("balanced", self.balanced) else None, labels.classes)
+        return shares if self.priors is None else read_priors(self.priors, labels.classes), shares
 
     def _tune(
         self,
@@ -55,4 +65,4 @@ class TunedDiscriminant(Discriminant):
         search = Search(penalty, fractions, ridges, select, normalize, *self._priors(labels))
         folds = make_folds(self.cv, labels, groups, random_generator(self.random_state))
         with enough_threads(table, labels, self.is_sparse):
-            return tune(table, labels, folds, recipe, search)
+            return tune(table, labels, folds, replace(recipe, fences=True, curated=self.is_sparse), search)

@@ -18,7 +18,7 @@ from widesift._runtime.progress import tracked
 from widesift._runtime.threads import parallel_map, parallel_stream, shares, spans
 from widesift._types import ALL, Array, Floats, Index, Selector
 from widesift.matrix.forms.compressed import CompressedColumns
-from widesift.matrix.moments import Moments, column_moments
+from widesift.matrix.moments import Moments, column_extremes, column_moments
 from widesift.matrix.rows import Rows
 from widesift.matrix.transform import RowTransform
 
@@ -127,13 +127,15 @@ class Matrix(ABC):
         return np.array([column_moments(self.values(r.selector), r.kept, r.total, r.unit) for r in folds])
 
     def extremes(self, rows: Rows) -> Floats:
-        """Each column's least and greatest value, counting zero, and whether any is a fraction: (3, p)."""
+        """Of each column's values but zero: the least, the greatest (or NaN), and their weight. (3, p)."""
         return self.scan(lambda block, _: block.block_extremes(rows))
 
     def block_extremes(self, rows: Rows) -> Floats:
-        block = self.values(rows.selector)
-        ends = np.fmin.reduce(block, initial=0), np.fmax.reduce(block, initial=0)
-        return np.array([*ends, (block > np.floor(block)).any(axis=0)], float)
+        return column_extremes(self.values(rows.selector), rows.kept)
+
+    def block_blanks(self) -> Array:
+        """Whether each column has a missing value."""
+        return np.asarray(self.block_moments([Rows.everything(self.shape[0])])[0, 2] == 0)
 
     def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
         """`collect(R @ (X[rows, at] - mean), at)` for each block. Each row of R must sum to zero."""

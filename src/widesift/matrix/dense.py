@@ -62,10 +62,10 @@ class Dense(Matrix):
         if self.array.dtype not in DECODABLE:
             return super().centred(rows, mean)
         rows = rows if self.rows is None else np.ascontiguousarray(self.rows[rows])
-        if not isinstance(rows, slice):
-            return decode(self.array, rows, self.columns, mean)
-        index = None if rows == ALL else np.arange(*rows.indices(self.shape[0]))
-        return decode(self.array, index, self.columns, mean)
+        if isinstance(rows, slice):
+            index = None if rows == ALL else np.arange(*rows.indices(self.shape[0]))
+            return decode(self.array, index, self.columns, mean)
+        return decode(self.array, rows, self.columns, mean)
 
     def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
         array, n = self.array, self.shape[0]
@@ -104,6 +104,9 @@ class Dense(Matrix):
         with np.errstate(all="ignore"):  # the columns between are none of ours
             stretch: Floats = R @ self.array[:, first : last + 1]
         return stretch.take(self.columns - first, axis=1)
+
+    def block_blanks(self) -> Array:
+        return np.asarray(np.isnan(self.values()).any(axis=0))
 
     def first_infinity(self) -> tuple[int, int] | None:
         if self.array.dtype.kind != "f":

@@ -53,3 +53,14 @@ def column_moments(values: Array, weights: Floats, total: float, unit: bool = Fa
     squares = np.einsum("ij,ij->j", block, block) if unit else weights @ np.square(block, out=block)
     variance = (squares - sums * (sums / present)) / total
     return np.stack([origin + sums / present, np.sqrt(np.maximum(variance, 0.0)), complete])
+
+
+def column_extremes(values: Array, weights: Floats) -> Floats:
+    """`Matrix.extremes` of a NumPy or CuPy array."""
+    counted = np.abs(values) > 0
+    if counted.all():
+        return np.stack(
+            [values.min(axis=0), values.max(axis=0), np.full_like(values[0], weights.sum(), float)]
+        )
+    low, high = np.where(counted, values, np.inf).min(axis=0), np.where(counted, values, -np.inf).max(axis=0)
+    return np.stack([*(np.where(low <= high, end, np.nan) for end in (low, high)), weights @ counted])

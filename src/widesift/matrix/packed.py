@@ -54,11 +54,6 @@ class Packed(Matrix):
         squares = (one * (none + two) + 4 * none * two) / divisor
         return np.stack([(one + 2 * two) / divisor, np.sqrt(squares / totals), present == totals], axis=1)
 
-    def block_extremes(self, rows: Rows) -> Floats:
-        if (counts := self._counts([rows])) is None:
-            return super().block_extremes(rows)
-        return np.outer([0.0, 1.0, 0.0], np.where(counts[0, 2] > 0, 2, counts[0, 1] > 0))
-
     def _counts(self, folds: Sequence[Rows]) -> Floats | None:
         if not all(rows.unit for rows in folds):
             return None

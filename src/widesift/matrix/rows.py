@@ -41,6 +41,11 @@ class Rows:
         """`index[span]`, as a slice where it can be one."""
         return span if isinstance(self.selector, slice) else self.index[span]
 
+    def spaced(self, most: int) -> Index:
+        """At most that many rows, evenly spaced by weight. One of weight 2 counts as two rows do."""
+        count = min(most, max(round(self.total), len(self)))
+        return self.index[self.kept.cumsum().searchsorted((np.arange(count) + 0.49) * (self.total / count))]
+
     def spread(self, vectors: Floats) -> Floats:
         """Vectors over these rows as vectors over all, with zeros for the others."""
         if len(self) == len(self.weights):

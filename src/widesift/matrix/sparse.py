@@ -84,10 +84,11 @@ class Sparse(Matrix):
 
     def block_extremes(self, rows: Rows) -> Floats:
         data, indices, starts = self.form().arrays
-        values = np.append(np.where(rows.weights[indices] > 0, data, 0), 0)
-        reductions = (np.fmin, values), (np.fmax, values), (np.maximum, values > np.floor(values))
-        low, high, fractional = (how.reduceat(cells, starts)[:-1] for how, cells in reductions)
-        return np.where(np.diff(starts) > 0, [np.fmin(low, 0), np.fmax(high, 0), fractional], 0.0)
+        weights = np.append(rows.weights[indices] * (np.abs(data) > 0), 0)
+        values = np.where(weights > 0, np.append(data, 0), np.nan)
+        reductions = (np.fmin, values), (np.fmax, values), (np.add, weights)
+        found = [how.reduceat(cells, starts)[:-1] for how, cells in reductions]
+        return np.where(np.diff(starts) > 0, found, [[np.nan], [np.nan], [0.0]])
 
     def _shifted(self, rows: Rows, mean: Floats, factors: Floats) -> tuple[CompressedColumns, Floats]:
         return self.form().shifted(rows, mean, np.ones(len(mean)), factors)

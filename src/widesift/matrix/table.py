@@ -1,13 +1,14 @@
 """From what users hold (arrays, sparse matrices, data frames) to a matrix with names and levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widesift._types import ALL, Array, Index
+from widesift._types import ALL, Array, Floats, Index
 from widesift.matrix.base import Matrix, as_slice
 from widesift.matrix.dense import Dense
 from widesift.matrix.forms.compressed import CompressedColumns
@@ -26,6 +27,7 @@ COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
     "column_labels",
     "sample_names",
 )
+ABSENT = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +85,36 @@ class Table:
     def transformed(self, transform: RowTransform) -> "Table":
         return replace(self, matrix=transformed(self.matrix, transform))
 
+    def changed(self, features: Index, function: Callable[..., Floats], *settings: Floats) -> "Table":
+        """The table with a few features under a function, as in `RowTransform`. The rest are left alone."""
+        chosen = np.zeros(self.shape[1], bool)
+        chosen[features] = True
+        transform = RowTransform(np.ones(len(self)), function, chosen[features], settings)
+        part = transformed(self.matrix.take(as_slice(features)), transform)
+        if chosen.all():
+            return replace(self, matrix=part)
+        rest = self.matrix.take((~chosen).nonzero()[0])
+        return replace(self, matrix=SideBySide(rest, part, _merged(chosen)))
+
+    def blanks(self, features: Index) -> "Table":
+        """Some features, as 1 where they are missing and 0 elsewhere."""
+        return Table(self.matrix.take(features)).changed(np.arange(len(features)), _is_blank)
+
+    @cached_property
+    def incomplete(self) -> Index:
+        """The features that have a missing value."""
+        return self.matrix.scan(lambda block, _: block.block_blanks(), self.shape[1]).nonzero()[0]
+
     def coded(self, features: Index, levels: Index, known: Mapping[int, Sequence[str]]) -> Matrix:
         """Column j is the feature `features[j]`, or if `levels[j]` ≥ 0, the indicator of that level.
 
         The levels of a categorical feature are those in `known`, and any other category is missing.
+        The level `ABSENT` is the indicator of a missing number.
         """
+        if (is_absence := levels == ABSENT).any():
+            rest = self.coded(features[~is_absence], levels[~is_absence], known)
+            blanks = self.blanks(features[is_absence]).matrix
+            return blanks if is_absence.all() else SideBySide(rest, blanks, _merged(is_absence))
         is_level = levels >= 0
         numeric = self.matrix.take(as_slice(features[~is_level]))
         if not is_level.any():
@@ -101,9 +128,7 @@ class Table:
         every = Indicators(self.matrix, features, levels, sizes, firsts, np.array([*meanings, -1]))
         if is_level.all():
             return every.take(ALL)
-        return SideBySide(
-            numeric, every.take(is_level.nonzero()[0]), is_level.argsort(kind="stable").argsort()
-        )
+        return SideBySide(numeric, every.take(is_level.nonzero()[0]), _merged(is_level))
 
     def on(self, device: str | None) -> "Table":
         """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""
@@ -208,6 +233,14 @@ def _from_sparse(X: Any) -> Matrix:
     if X.nnz * (value_bytes + 4) <= X.shape[0] * X.shape[1] * value_bytes:
         return Sparse(CompressedColumns.from_scipy(X))
     return Dense(X.astype(f"f{value_bytes}", copy=False).toarray())
+
+
+def _merged(is_right: Array) -> Index:
+    return is_right.argsort(kind="stable").argsort()
+
+
+def _is_blank(values: Floats) -> Floats:
+    return np.isnan(values).astype(np.float64)
 
 
 def _is_everything(key: Any) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from widesift._types import Array, Index, Selector
 from widesift.matrix import Matrix, Rows, Table, as_table
 from widesift.matrix.frames import level_text
+from widesift.matrix.table import ABSENT
 
 Levels = Mapping[int, tuple[str, ...]]
 
@@ -34,7 +35,10 @@ def training_levels(table: Table, rows: Rows) -> Levels:
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """Coded column j is feature `features[j]`, or, if `level[j]` ≥ 0, the indicator of that level."""
+    """Coded column j is feature `features[j]`, or, if `level[j]` ≥ 0, the indicator of that level.
+
+    A numeric feature can have a second column, of the level `ABSENT`, which is 1 where it is missing.
+    """
 
     features: Index
     level: Index
@@ -53,6 +57,22 @@ class Coding:
     def __len__(self) -> int:
         return len(self.features)
 
+    def with_absence(self, features: Index) -> "Coding":
+        after = self.features.searchsorted(features, side="right")
+        return Coding(
+            np.insert(self.features, after, features), np.insert(self.level, after, ABSENT), self.levels
+        )
+
+    @cached_property
+    def is_absence(self) -> Array:
+        return np.asarray(self.level == ABSENT)
+
+    def places(self, part: "Coding") -> Index:
+        """Where the columns of `part` are among these, which have every column of its features."""
+        return self.features.searchsorted(part.features) + np.where(
+            part.is_absence, 1, np.maximum(part.level, 0)
+        )
+
     def take(self, columns: Index) -> "Coding":
         return Coding(self.features[columns], self.level[columns], self.levels)
 
@@ -63,11 +83,14 @@ class Coding:
 
     def level_names(self) -> list[str]:
         pairs = zip(self.features.tolist(), self.level.tolist(), strict=True)
-        return ["" if level < 0 or not self.levels[j] else self.levels[j][level] for j, level in pairs]
+        return [
+            "absent" if level == ABSENT else "" if level < 0 or not self.levels[j] else self.levels[j][level]
+            for j, level in pairs
+        ]
 
     def apply(self, table: Table) -> Matrix:
         """The coded columns of a table that has only `inputs`. A level not seen in training is missing."""
-        if not self.levels and not table.levels:
+        if not (self.levels or table.levels or self.is_absence.any()):
             return table.matrix
         known = {place: self.levels[j] for place, j in enumerate(self.inputs.tolist()) if j in self.levels}
         return self._conform(table).coded(self.inputs.searchsorted(self.features), self.level, known)

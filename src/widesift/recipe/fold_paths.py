@@ -18,7 +18,7 @@ from widesift.scoring.solvers.quadratic_penalty import QuadraticPath
 # Halvings of the step in which a panel fills up. They place its alpha to within about 0.3%.
 BISECTIONS = 8
 # Held-out losses do not feel a gap of the first size. At 1e-6, a feature on the very edge of selection can
-# still come out either way, so a final model is solved further.
+# still come out either way, so by default a final model is solved further.
 TUNING_TOL, FINAL_TOL = 1e-5, 1e-8
 
 
@@ -46,13 +46,11 @@ class SparsePenalty:
     turns_once: ClassVar[bool] = True
 
     def fold_path(self, training: Training, ridge: float, final: bool) -> FoldPath:
-        tolerances = (self.tol, FINAL_TOL) if final else (TUNING_TOL,)
-        problem = training.problem
-        if (
-            self.max_features is not None and ridge > 0
-        ):  # twins would enter together, and fill a panel with copies
+        tol, problem = self.tol if final else max(self.tol, TUNING_TOL), training.problem
+        # With a ridge, twins would enter together, and fill a panel with copies.
+        if self.max_features is not None and ridge > 0:
             problem = problem.without((problem.leader != np.arange(len(problem.leader))).nonzero()[0])
-        return _SparseFoldPath(training, self, Path(problem, ridge, *tolerances))
+        return _SparseFoldPath(training, self, Path(problem, ridge, tol))
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class _SparseFoldPath:
     def sizes(self, solutions: Solutions) -> Index:
         penalised = np.isfinite(self.training.problem.weights[solutions.columns])
         selected, features = solutions.selected & penalised, self.training.coding.features[solutions.columns]
-        if self.training.coding.levels and len(features):
+        if len(features) and len(self.training.coding) > len(self.training.coding.inputs):
             selected = np.logical_or.reduceat(selected, np.unique(features, return_index=True)[1], axis=1)
         return np.asarray(selected.sum(axis=1))
 
@@ -133,7 +131,7 @@ class _SparseFoldPath:
             entrants = [feature for feature in dict.fromkeys(ranked.tolist()) if feature not in inside]
             path = self.path
             problem = path.problem.without(np.isin(features, entrants[room:]).nonzero()[0])
-            self.path, self.full = Path(problem, path.ridge, path.tol, path.aim), False
+            self.path, self.full = Path(problem, path.ridge, path.tol), False
 
     def _try(self, alpha: float) -> bool:
         """Go on to `alpha` if the panel holds its solution."""

@@ -1,8 +1,30 @@
-"""Refuse a batch that a model cannot honestly label."""
+"""Refuse a batch that a model cannot honestly label. Each check returns the cause, or None."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from widesift._types import Floats, Index, Mask
+from widesift.matrix import Rows, Table
+from widesift.recipe.model import Model
+from widesift.recipe.normalization import Normalizer
+from widesift.recipe.scale_check import ScaleCheck, both_values, spaced
+
+# The key of a table's metadata, or a frame's `attrs`, for the checks that its reader was told to skip.
+WAIVED, SCALE, BLANKS = "waived_checks", "scale", "blanks"
+# A batch is judged by this many evenly spaced samples.
+MOST_JUDGED = 500
+# Genes that a new batch may lack, as a share of the library.
+ABSENT_LIBRARY = 0.05
+# A blank column is taken for an absent one if training gave any such column less than this chance.
+BLANK_CHANCE = 0.001
+# A batch is mostly far if over half of it is, and a sound batch with this share far would seldom look so.
+SOUND_FAR_SHARE, FAR_CHANCE = 0.2, 0.001
 
 checking: ContextVar[bool] = ContextVar("widesift_checking", default=True)
 
@@ -15,3 +37,113 @@ def unchecked() -> Iterator[None]:
         yield
     finally:
         checking.reset(token)
+
+
+def short_library(normalizer: Normalizer, present: Mask) -> str | None:
+    shares = normalizer.shares
+    if not len(shares) or (absent := float(shares[~present].sum())) <= ABSENT_LIBRARY:
+        return None
+    return (
+        f"the model divides by library size, but the data has {(present & (shares > 0)).sum():,} of the "
+        f"{(shares > 0).sum():,} features that it sums over ({1 - absent:.0%} of the training counts); "
+        "give all the features, or fit a model that is normalised by 'log'"
+    )
+
+
+def blank_library(normalizer: Normalizer, reference: ScaleCheck, table: Table) -> str | None:
+    """Genes that are blank in every sample are absent. In one or two samples, that may be chance."""
+    if (len(table) < 3 and normalizer.fills_blanks) or not len(features := table.incomplete):
+        return None
+    present = np.ones(table.shape[1], bool)
+    present[features] = table.blanks(features).matrix.moments([Rows.everything(len(table))])[0].mean < 1
+    if normalizer.shares[~present].sum() <= reference.library_lack + ABSENT_LIBRARY:
+        return None
+    return short_library(normalizer, present)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """New samples' `features`, which include all that a model selected or watches: `raw` and `normalised`."""
+
+    model: Model
+    reference: ScaleCheck
+    features: Index
+    raw: Table
+    normalised: Table
+    describe: Callable[[int], str]
+
+    @property
+    def inputs(self) -> Table:
+        wanted = self.model.coding.inputs
+        is_all = len(wanted) == len(self.features)
+        return self.normalised if is_all else self.normalised.take(self.features.searchsorted(wanted))
+
+    @cached_property
+    def _judged(self) -> Index:
+        return spaced(np.arange(len(self.raw)), MOST_JUDGED)
+
+    @cached_property
+    def _watched(self) -> tuple[Floats, Floats]:
+        """Raw and normalised values, with NaN for text and infinity."""
+        places = self.features.searchsorted(self.reference.features)
+        raw, values = (each[:, places] for each in both_values(self.raw, self.normalised, self._judged))
+        unusable = np.isinf(raw)
+        if self.raw.levels:
+            unusable |= np.isin(places, list(self.raw.levels))
+        raw[unusable] = values[unusable] = np.nan
+        return raw, values
+
+    def is_empty(self) -> Mask:
+        """Which samples have no value at all."""
+        every = np.arange(len(self.features))
+        blanks = self.raw.blanks(every).matrix
+        counts = blanks.times(Rows.everything(len(self.raw)), np.zeros(len(every)), np.ones((len(every), 1)))
+        return np.asarray(counts[:, 0] == len(every))
+
+    def blank_features(self) -> Index:
+        """The selected features that are blank in every sample, when training makes that too unlikely."""
+        model, reference, n = self.model, self.reference, len(self.raw)
+        if n == 1 or not len(places := self.inputs.incomplete):
+            return np.zeros(0, np.intp)
+        shares = self.inputs.blanks(places).matrix.moments([Rows.everything(n)])[0].mean
+        features = model.coding.inputs[places[shares == 1]]
+        # Of a category, or from a model that did not record it, the rate is unknown.
+        known = (
+            {}
+            if reference.blank_rates is None
+            else dict(zip(reference.features, reference.blank_rates, strict=True))
+        )
+        rates = np.array([known.get(feature, 0.5) for feature in features])
+        return np.asarray(features[len(model.coding.inputs) * rates**n < BLANK_CHANCE])
+
+    def blank_columns(self) -> str | None:
+        if not len(blank := self.blank_features()):
+            return None
+        return (
+            f"the data has values for {len(self.model.coding.inputs) - len(blank):,} of the model's "
+            f"{len(self.model.coding.inputs):,} features (blank in every sample: "
+            f"{', '.join(map(self.describe, blank[:3]))}{', ...' * (len(blank) > 3)})"
+        )
+
+    def other_scale(self, present: Mask | None = None) -> str | None:
+        raw, values = self._watched
+        if present is not None:
+            raw, values = (np.where(present[self.reference.features], each, np.nan) for each in (raw, values))
+        cause = self.reference.other_scale(raw, values, self.describe)
+        return (
+            f"the data is on another scale than the training data: {cause}" if cause else self._mostly_far()
+        )
+
+    def _mostly_far(self) -> str | None:
+        model, n = self.model, len(self._judged)
+        if np.isnan(model.radius) or SOUND_FAR_SHARE**n >= FAR_CHANCE:
+            return None
+        rows = Rows.everything(len(self.raw)).subset(self._judged)
+        far = np.count_nonzero(model.distances(model.coding.apply(self.inputs), rows) > model.radius)
+        if 2 * far <= n or special.bdtrc(far - 1, n, SOUND_FAR_SHARE) >= FAR_CHANCE:
+            return None
+        return (
+            f"{far / n:.0%} of the samples are far from every class that the model knows. Either they were "
+            "measured on another scale (another platform, batch or normalisation), or they are of a kind "
+            "that the training data did not have"
+        )

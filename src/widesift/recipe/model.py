@@ -1,14 +1,15 @@
 """A fitted classifier: everything that prediction needs, frozen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from widesift._runtime.threads import parallel_map, spans
-from widesift._types import Array, Floats, Index
+from widesift._types import Array, Floats, Index, Mask
 from widesift.matrix import Matrix, Rows, Table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.recipe.coding import Coding
+from widesift.recipe.fences import Fences
 from widesift.recipe.normalization import Normalizer
 from widesift.recipe.training import Training
 from widesift.scoring.problem import Problem, Solutions
@@ -19,13 +20,20 @@ from widesift.scoring.rule import axis_signs, fit_rules, intercepts, probabiliti
 DEFAULT_SHARPNESS = 1.5
 # In distances, at least this share of a column's variance counts as within classes.
 LEAST_WITHIN = 0.05
+# A sample gets no label if, beyond what is usual, it lacks more than this share of the model's weight.
+MOST_LACKING = 0.5
+# On the way there its confidence fades, down to this fraction of the link's exponent.
+LEAST_SHARPNESS = 0.05
 
 
 @dataclass(frozen=True)
 class Prediction:
     variates: Floats
-    scores: Floats
+    scores: Floats  # the highest is the label
     probabilities: Floats
+    unweighted: Floats  # the scores before `Model.prior_ratios`
+    is_imputed: Mask  # whether the sample lacks some of what the model reads
+    is_labelled: Mask  # whether it has enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,9 @@ class Model:
     gap: float
     radius: float = np.nan  # the `distances` of all but a few held-out samples are within this
     restacked: bool = False  # whether `slopes` and `offsets` were learnt out of fold
-    prior_shift: Floats | None = None  # the part of `offsets` that the user's priors added
+    fences: Fences = field(default_factory=Fences)
+    usual_lack: float | None = None  # of a training sample. Without it, blanks are only ever imputed
+    prior_ratios: Floats | None = None  # the user's priors over those that the probabilities were learnt with
 
     def check(self, n_features: int) -> None:
         """Raise unless the arrays fit together, as they might not in a damaged file."""
@@ -72,21 +82,57 @@ class Model:
 
     def inputs(self, table: Table) -> Table:
         """The normalised features that the model reads, from a table of all the features."""
-        libraries = self.normalizer.libraries(table) if self.normalizer.method == "library" else None
-        return self.normalizer.apply(table.take(self.coding.inputs), self.coding.inputs, libraries)
-
-    def variates(self, inputs: Table, rows: Rows | None = None) -> Floats:
-        """The canonical variates of `inputs`."""
-        return self.coding.apply(inputs).times(rows or Rows.everything(len(inputs)), self.mean, self.scalings)
+        return self.normalizer.select(table, self.coding.inputs)
 
     def predict(self, table: Table, rows: Rows) -> Prediction:
         """Classify some rows of a table of all the features, unchecked."""
-        variates = self.variates(self.inputs(table), rows)
-        scores = self.scores(variates)
-        return Prediction(variates, scores, self.probabilities(scores))
+        return self.classify(self.inputs(table), rows)
 
-    def scores(self, variates: Floats) -> Floats:
-        return np.asarray(variates @ self.slopes + self.offsets)
+    def classify(self, inputs: Table, rows: Rows, is_empty: Mask | None = None) -> Prediction:
+        """Classify rows of the normalised `inputs`. A sample that `is_empty` has no value in any feature."""
+        coded = self.coding.apply(self.fences.apply(inputs, self.coding.inputs))
+        variates, lack = (
+            coded.times(rows, self.mean, self.scalings),
+            _lack(coded, rows, self.coding, self.weight),
+        )
+        lack = lack if is_empty is None else np.maximum(lack, is_empty)
+        linear, sharpness = variates @ self.slopes + self.offsets, np.full((len(rows), 1), self.sharpness)
+        is_labelled = lack < 1 - 1e-9
+        if self.usual_lack is not None and lack.any():
+            excess = np.maximum(lack - self.usual_lack, 0.0) / max(1 - self.usual_lack, 1e-9)
+            is_labelled &= excess <= MOST_LACKING + 1e-9
+            if not np.isnan(self.radius):  # calibrated on samples that lacked no more than is usual
+                sharpness *= np.maximum(1 - excess[:, None] / MOST_LACKING, LEAST_SHARPNESS)
+        scores, chances = self._with_priors(linear, sharpness)
+        if self.usual_lack is not None and not is_labelled.all():
+            with np.errstate(divide="ignore"):
+                scores[~is_labelled], chances[~is_labelled] = np.log(self.priors), self.priors
+        return Prediction(variates, scores, chances, linear, lack > 0, is_labelled)
+
+    def _with_priors(self, linear: Floats, sharpness: Floats) -> tuple[Floats, Floats]:
+        """Scores and probabilities, with the user's priors put in by Bayes' rule."""
+        if len(self.coding) == 0:
+            return linear, np.tile(self.priors, (len(linear), 1))
+        chances = probabilities(linear, sharpness)
+        if self.prior_ratios is None:
+            return linear, chances
+        chances *= self.prior_ratios
+        chances /= chances.sum(axis=1, keepdims=True)
+        with np.errstate(divide="ignore"):
+            return linear + self._cut_off(sharpness) if len(self.classes) == 2 else np.log(chances), chances
+
+    def _cut_off(self, sharpness: Floats) -> Floats:
+        """For two classes, what to add to the scores so that they are level where the probabilities are."""
+        if self.prior_ratios is None or len(self.classes) > 2:
+            return np.zeros((len(sharpness), len(self.classes)))
+        log_odds = np.log(self.prior_ratios / self.prior_ratios.min())
+        return np.asarray(np.expm1(np.minimum(log_odds / sharpness, 200.0)))
+
+    @property
+    def intercepts(self) -> Floats:
+        """The linear scores of a sample whose coded columns are all zero."""
+        shifted = self.offsets + self._cut_off(np.array([[self.sharpness]]))[0]
+        return np.asarray(-self.mean @ self.scalings @ self.slopes + shifted)
 
     def distances(self, coded: Matrix, rows: Rows) -> Floats:
         """How far each sample is from the nearest class: the root mean square over the selected columns.
@@ -107,10 +153,16 @@ class Model:
             parallel_map(nearest, spans(len(rows), max(64, 8 * BLOCK_CELLS // len(self.coding))))
         )
 
-    def probabilities(self, scores: Floats) -> Floats:
-        if len(self.coding) == 0:
-            return np.tile(self.priors, (len(scores), 1))
-        return probabilities(scores, self.sharpness)
+
+def _lack(coded: Matrix, rows: Rows, coding: Coding, weight: Floats) -> Floats:
+    """The share of the model's weight on each sample's blank cells, but for those that it reads as absent."""
+    table = Table(coded)
+    if len(columns := table.incomplete):
+        columns = columns[~np.isin(coding.features[columns], coding.features[coding.is_absence])]
+    if not len(columns):
+        return np.zeros(len(rows))
+    shares = weight[columns, None] / weight.sum()
+    return table.blanks(columns).matrix.times(rows, np.zeros(len(columns)), shares)[:, 0]
 
 
 def build_model(
@@ -137,13 +189,19 @@ def build_model(
 
     # Pad to K - 1 axes, which a fold that lacks a class does not have.
     axes = axis_signs(rules.centroids[0])[:, None] * np.eye(problem.q, K - 1)
+    coding, weight = training.coding.take(columns), np.linalg.norm(solution.coefs[0], axis=1) * spread
+    usual_lack = 0.0
+    if not moments.complete.all():
+        usual_lack = (
+            _lack(design.matrix.take(columns), design.rows, coding, weight) @ design.rows.kept / design.n
+        )
     return Model(
         classes=classes,
         normalizer=training.normalizer,
-        coding=training.coding.take(columns),
+        coding=coding,
         mean=moments.mean,
         sd=moments.sd,
-        weight=np.linalg.norm(solution.coefs[0], axis=1) * spread,
+        weight=weight,
         class_means=class_means,
         marks=problem.present[(contrast if len(contrast) == 2 else np.abs(contrast)).argmax(axis=0)],
         within=np.sqrt(
@@ -159,6 +217,7 @@ def build_model(
         alpha=float(solution.alphas[0]),
         ridge=ridge,
         gap=float(solution.gaps[0]),
+        usual_lack=float(usual_lack),
     )
 
 

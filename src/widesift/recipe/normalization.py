@@ -1,6 +1,6 @@
-"""Normalisation as part of the model: none, log(1 + x), or library size and then log(1 + x)."""
+"""Normalisation as part of the model: none, a logarithm, or library size and then a logarithm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,40 +8,57 @@ from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, RowTransform, Table
 
 METHODS = ("none", "log", "library")
-# Logarithms of measurements stay below this: 2**25 is past any count or intensity in common use.
-LARGEST_LOG = 25.0
-# A sum over fewer features than this is not a library size.
-SMALLEST_LIBRARY = 50
 
 
 @dataclass(frozen=True, eq=False)
 class Normalizer:
     """`measured` marks the features that are transformed and summed: all but categories and covariates.
 
-    A library is scaled to `size`, the power of ten nearest to the median library of the training rows.
+    "log" is log(1 + size × x), and "library" is log(1 + size × x / the sample's library).
     """
 
     method: str
     measured: Mask
     size: float = 1.0
+    shares: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # each feature's, of a library
+    fills_blanks: bool = False  # whether a blank cell adds its share to the library, and not zero
 
-    def libraries(self, table: Table) -> Floats:
-        """Each sample's total. It depends on no other sample, so folds share it."""
+    @classmethod
+    def learn(cls, method: str, table: Table, rows: Rows, measured: Mask, unit: float) -> "Normalizer":
+        """Under "library", `size` is still to be set, from `library_size`."""
+        if method != "library":
+            return cls(method, measured, 1 / unit if method == "log" else 1.0)
+        means = table.matrix.moments([rows])[0].mean * measured
+        return cls(method, measured, 1.0, (means / (means.sum() or 1.0)).astype(np.float32), True)
+
+    def libraries(self, table: Table) -> Floats | None:
+        """Each sample's total, if the method divides by it."""
+        if self.method != "library":
+            return None
         self._refuse_categories(table, self.measured)
-        ones = self.measured[:, None].astype(np.float64)
-        return table.matrix.times(Rows.everything(len(table)), np.zeros(len(ones)), ones)[:, 0]
+        totals = _row_sums(table, self.measured)
+        if not (self.fills_blanks and len(table.incomplete)):
+            return totals
+        return np.asarray(totals / np.maximum(1 - self.lacking(table), 1e-6))
+
+    def lacking(self, table: Table) -> Floats:
+        """The share of a training library that each sample's blank cells stand for."""
+        if not (len(self.shares) and len(features := table.incomplete)):
+            return np.zeros(len(table))
+        return _row_sums(table.blanks(features), self.shares[features])
+
+    def select(self, table: Table, features: Index) -> Table:
+        """Some features of a table that has them all, normalised."""
+        return self.apply(table.take(features), features, self.libraries(table))
 
     def apply(self, table: Table, features: Index | None = None, libraries: Floats | None = None) -> Table:
-        """Normalise a table of all the features, or of only `features` given the `libraries`."""
+        """Normalise a table of all the features, or of only `features`. "library" needs the `libraries`."""
         if self.method == "none":
             return table
         which = self.measured if features is None else self.measured[features]
         self._refuse_categories(table, which)
-        factors = np.ones(len(table))
-        if self.method == "library":
-            libraries = self.libraries(table) if libraries is None else libraries
-            factors = self.size / np.where(libraries > 0, libraries, np.inf)
-        return table.transformed(RowTransform(factors, _log, which))
+        divisors = np.ones(len(table)) if libraries is None else np.where(libraries > 0, libraries, np.inf)
+        return table.transformed(RowTransform(self.size / divisors, _log, which))
 
     def _refuse_categories(self, table: Table, measured: Mask) -> None:
         for j in table.levels:
@@ -56,35 +73,21 @@ def _log(values: Floats) -> Floats:
     return np.log1p(np.maximum(values, 0.0, out=values), out=values)
 
 
+def _row_sums(table: Table, weights: Floats | Mask) -> Floats:
+    column = weights[:, None].astype(np.float64)
+    return table.matrix.times(Rows.everything(len(table)), np.zeros(len(column)), column)[:, 0]
+
+
 def measured_features(table: Table, covariates: Index | None) -> Mask:
     measured = np.ones(table.shape[1], bool)
     measured[[*table.levels, *(() if covariates is None else covariates)]] = False
     return measured
 
 
-def applicable_methods(requested: str, table: Table, rows: Rows, measured: Mask) -> tuple[str, ...]:
-    """The methods to try, the most normalised first. "auto" is those that suit counts or raw intensities."""
-    if requested == "none" or not measured.any():
-        return ("none",)
-    lowest, highest, fractional = table.matrix.extremes(rows)[:, measured]
-    if requested != "auto":
-        if lowest.min() < 0:
-            where = table.describe(int(measured.nonzero()[0][(lowest < 0).argmax()]))
-            raise ValueError(
-                f"normalize={requested!r} takes logarithms, but {where} has negative values; "
-                "if the data is already normalised, use 'none'"
-            )
-        return (requested,)
-    # Whole numbers up to 2 are genotypes or presence and absence.
-    if lowest.min() < 0 or highest.max() <= (LARGEST_LOG if fractional.any() else 2):
-        return ("none",)
-    return METHODS[::-1] if measured.sum() >= SMALLEST_LIBRARY else ("log", "none")
-
-
-def library_size(libraries: Floats, rows: Rows) -> float:
-    """The power of ten nearest to the weighted median of the libraries that are not empty."""
+def library_size(libraries: Floats, rows: Rows, unit: float) -> float:
+    """The power of ten nearest to the weighted median, in units, of the libraries that are not empty."""
     weights = rows.weights * (libraries > 0)
     if not weights.any():
         return 1.0
     median = np.quantile(libraries[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf")
-    return float(10 ** np.round(np.log10(median)))
+    return float(10 ** np.round(np.log10(median / unit)))

@@ -4,13 +4,14 @@ A linear rule gives such data confident and wrong labels. The checks judge a bat
 few odd samples, or a shift of the size that batches of one assay show, go through.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
-from widesift.recipe.normalization import LARGEST_LOG, Normalizer
+from widesift.recipe.normalization import Normalizer
 
 # Evenly spaced features that are watched beside the selected ones, and the most samples that are looked at.
 N_SENTINELS, MOST_SAMPLES = 200, 5_000
@@ -22,8 +23,28 @@ MARGIN = 0.1
 SIZE_FACTOR = 3.0
 # A single feature is in other units when it lies this many ranges out, or this many times too low.
 FAR_RANGES, FAR_FACTOR = 3.0, 10.0
-# Genes that a new batch may lack, as a share of the library. It shifts each log value by at most this much.
-ABSENT_LIBRARY = 0.05
+# Logarithms of measurements stay below this: 2**25 is past any count or intensity in common use.
+LARGEST_LOG = 25.0
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """The watched `features` of some training `samples`, as they were given and normalised."""
+
+    samples: Index
+    features: Index
+    raw: Floats
+    values: Floats
+
+    @classmethod
+    def of(cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index) -> "Glimpse":
+        numeric = np.delete(np.arange(table.shape[1]), list(table.levels))
+        features = np.union1d(
+            spaced(numeric, N_SENTINELS), np.intersect1d(chosen, numeric, assume_unique=True)
+        )
+        samples, part = spaced(rows.index, MOST_SAMPLES), table.take(features)
+        normalised = normalizer.apply(part, features, normalizer.libraries(table))
+        return cls(samples, features, *both_values(part, normalised, samples))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,54 +59,34 @@ class ScaleCheck:
     sizes: Floats  # the range of `_sizes` over training samples: on all the features, then on the selected
     whole_share: float  # of the raw values that are not zero
     raw_high: float
-    library_shares: Floats  # each feature's share of the library, if the model divides by it
+    blank_rates: Floats | None = None  # how often each is blank, in the class in which it most often is
+    library_lack: float = 0.0  # the most of a library that a training sample's blanks stood for
 
     @classmethod
-    def learn(cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index) -> "ScaleCheck":
-        numeric = np.setdiff1d(
-            np.arange(table.shape[1]), np.fromiter(table.levels, np.intp), assume_unique=True
-        )
-        features = np.union1d(
-            _spaced(numeric, N_SENTINELS), np.intersect1d(chosen, numeric, assume_unique=True)
-        )
-        raw, values = _watch(table, _spaced(rows.index, MOST_SAMPLES), features, normalizer)
-        seen = ~np.isnan(values)
-        typical = _magnitudes(values).sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-        selected = np.isin(features, chosen)
+    def learn(cls, seen: Glimpse, chosen: Index, classes: Index, library_lack: float) -> "ScaleCheck":
+        values, is_blank = seen.values, np.isnan(seen.values)
+        typical = _magnitudes(values).sum(axis=0) / np.maximum((~is_blank).sum(axis=0), 1)
+        selected = np.isin(seen.features, chosen)
         sizes = [_sizes(values[:, which], typical[which]) for which in (slice(None), selected)]
-        shares = np.zeros(0)
-        if normalizer.method == "library":
-            shares = table.matrix.moments([rows])[0].mean * normalizer.measured
-            shares /= shares.sum() or 1.0
+        rates = [is_blank[classes == k].mean(axis=0) for k in np.unique(classes)] if is_blank.any() else [0.0]
         return cls(
-            features,
+            seen.features,
             selected,
             np.fmin.reduce(values, axis=0),
             np.fmax.reduce(values, axis=0),
             typical,
             np.array([[size.min(initial=np.inf), size.max(initial=0.0)] for size in sizes]),
-            _whole_share(raw),
-            float(np.fmax.reduce(raw, axis=None, initial=0.0)),
-            shares.astype(np.float32),
+            _whole_share(seen.raw),
+            float(np.fmax.reduce(seen.raw, axis=None, initial=0.0)),
+            np.maximum(
+                np.max(rates, axis=0), np.full(len(selected), is_blank.mean() if is_blank.size else 0.0)
+            ),
+            library_lack,
         )
 
-    def check_coverage(self, present: Mask) -> None:
-        absent = float(self.library_shares[~present].sum()) if len(self.library_shares) else 0.0
-        if absent > ABSENT_LIBRARY:
-            summed = self.library_shares > 0
-            raise ValueError(
-                f"the model divides by library size, but the data has {(present & summed).sum():,} of the "
-                f"{summed.sum():,} features that it sums over ({1 - absent:.0%} of the training counts); "
-                "give all the features, or fit a model on only those that you measure"
-            )
-
-    def check_scale(self, table: Table, present: Mask, normalizer: Normalizer) -> None:
-        raw, values = _watch(table, _spaced(np.arange(len(table)), MOST_SAMPLES), self.features, normalizer)
-        usable = present[self.features] & ~np.isin(self.features, list(table.levels))
-        raw[:, ~usable] = values[:, ~usable] = np.nan
-        cause = self._other_kind(raw) or self._other_units(values, table) or self._other_level(values)
-        if cause:
-            raise ValueError(f"the data is on another scale than the training data: {cause}")
+    def other_scale(self, raw: Floats, values: Floats, describe: Callable[[int], str]) -> str | None:
+        """What shows the watched features of some samples to be on another scale, if anything does."""
+        return self._other_kind(raw) or self._other_units(values, describe) or self._other_level(values)
 
     def _other_kind(self, raw: Floats) -> str | None:
         if np.count_nonzero(np.abs(raw) > 0) < FEWEST_VALUES:
@@ -116,7 +117,7 @@ class ScaleCheck:
             return f"its values are typically {size:.2g} times those in training (another platform?)"
         return None
 
-    def _other_units(self, values: Floats, table: Table) -> str | None:
+    def _other_units(self, values: Floats, describe: Callable[[int], str]) -> str | None:
         far = self._beyond(values, FAR_RANGES) | ((self.low > 0) & (values < self.low / FAR_FACTOR))
         seen = np.count_nonzero(~np.isnan(values), axis=0)
         off = self.selected & (far.sum(axis=0) > 0.9 * seen)
@@ -124,7 +125,7 @@ class ScaleCheck:
             return None
         j = int(off.argmax())
         return (
-            f"{table.describe(self.features[j])} is typically {np.nanmedian(values[:, j]):.3g}, and ranged "
+            f"{describe(self.features[j])} is typically {np.nanmedian(values[:, j]):.3g}, and ranged "
             f"from {self.low[j]:.3g} to {self.high[j]:.3g} in training (other units?)"
         )
 
@@ -133,18 +134,14 @@ class ScaleCheck:
         return np.asarray((values < self.low - margin) | (values > self.high + margin))
 
 
-def _spaced(index: Index, most: int) -> Index:
+def spaced(index: Index, most: int) -> Index:
     return index if len(index) <= most else index[np.arange(most) * len(index) // most]
 
 
-def _watch(table: Table, samples: Index, features: Index, normalizer: Normalizer) -> tuple[Floats, Floats]:
-    """The raw and the normalised values of some samples and features, as one array if they are equal."""
-    part = table.take(features)
-    libraries = normalizer.libraries(table) if normalizer.method == "library" else None
-    raw = part.matrix.values(samples).astype(np.float64)
-    if normalizer.method == "none":
-        return raw, raw
-    return raw, normalizer.apply(part, features, libraries).matrix.values(samples).astype(np.float64)
+def both_values(raw: Table, normalised: Table, samples: Index) -> tuple[Floats, Floats]:
+    """The samples' values in two tables, as one array if they are the same table."""
+    given = raw.matrix.values(samples).astype(np.float64)
+    return given, given if normalised is raw else normalised.matrix.values(samples).astype(np.float64)
 
 
 def _magnitudes(values: Floats) -> Floats:

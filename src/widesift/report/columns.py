@@ -45,9 +45,10 @@ def covariate_features(estimator: Any) -> Index:
 def coded_table(model: Model, table: Table, features: Index) -> tuple[Coding, Table]:
     """Any features of the training table, normalised and coded as the model's own are."""
     normalizer, coding = model.normalizer, Coding.of(features, model.coding.levels)
-    libraries = normalizer.libraries(table) if normalizer.method == "library" else None
+    coding = coding.with_absence(np.intersect1d(features, model.coding.features[model.coding.is_absence]))
     chosen = table if len(features) == table.shape[1] else table.take(features)
-    return coding, Table(coding.apply(normalizer.apply(chosen, features, libraries)))
+    normalised = normalizer.apply(chosen, features, normalizer.libraries(table))
+    return coding, Table(coding.apply(model.fences.apply(normalised, features)))
 
 
 def close_correlates(model: Model, table: Table) -> list[dict[int, float]]:
@@ -62,7 +63,7 @@ def close_correlates(model: Model, table: Table) -> list[dict[int, float]]:
     coding, coded = coded_table(model, table, np.arange(table.shape[1]))
     (moments,) = coded.matrix.moments([rows])
     scale = np.where(moments.sd > 0, moments.sd, np.inf)
-    own = coding.features.searchsorted(model.coding.features) + np.maximum(model.coding.level, 0)
+    own = coding.places(model.coding)
     standard = coded.matrix.take(own).centred(rows.selector, moments.mean[own]) / (scale[own] * len(rows))
 
     def close(products: Floats, at: Selector) -> Array:

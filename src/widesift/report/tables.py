@@ -87,7 +87,7 @@ def coefficient_table(estimator: Any) -> pd.DataFrame:
     coding, normalizer = model.coding, model.normalizer
     formula = {"none": "x", "log": "ln(1 + x)", "library": f"ln(1 + {normalizer.size:.12g} * x / library)"}
     slopes, levels = model.scalings @ model.slopes, coding.level_names()
-    rows = [["(intercept)", "", "1", "", "", *model.scores(-model.mean[None] @ model.scalings)[0]]]
+    rows = [["(intercept)", "", "1", "", "", *model.intercepts]]
     for place in strongest_first(model):
         j, level = int(coding.features[place]), levels[place]
         value = formula[normalizer.method if normalizer.measured[j] else "none"]

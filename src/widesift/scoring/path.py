@@ -18,14 +18,13 @@ from widesift.scoring.solvers.pairing import BatchSolver
 class Path:
     """The solutions of one problem and ridge. Each call goes on from the alpha where the last one ended.
 
-    The solver works to a gap of `aim`, if that is smaller than `tol`, and warns of a gap above `tol`.
     A shallow copy of a path can go further and leave the original where it was.
     """
 
-    def __init__(self, problem: Problem, ridge: float, tol: float, aim: float = np.inf) -> None:
-        self.problem, self.ridge, self.tol, self.aim = problem, float(ridge), tol, min(tol, aim)
+    def __init__(self, problem: Problem, ridge: float, tol: float) -> None:
+        self.problem, self.ridge, self.tol = problem, float(ridge), tol
         self.unit = problem.n * problem.q / 2  # n times the objective at B = 0
-        self.limit = self.aim * self.unit
+        self.limit = tol * self.unit
         self.solver = BatchSolver(problem, self.ridge, self.limit)
         self.candidates = Candidates.none(problem, self.ridge)
         n_alpha, empty = problem.n * problem.alpha_max, np.zeros((0, problem.q))

@@ -24,6 +24,7 @@ class Losses:
     error: Floats
     brier: Floats
     log_loss: Floats
+    each: Floats  # error + Brier score, (candidates, samples)
 
 
 def calibrate(
@@ -58,10 +59,12 @@ def calibrate(
     sharpness[empty] = 1.0
 
     p, share = link(sharpness), weights / weights.sum()
-    right = p[:, samples, truth]
+    right, wrong = p[:, samples, truth], scores.argmax(axis=2) != truth
+    brier = np.einsum("cnk,cnk->cn", p, p) - 2 * right + 1
     return Losses(
         sharpness,
-        error=(scores.argmax(axis=2) != truth) @ share,
-        brier=(np.einsum("cnk,cnk->cn", p, p) - 2 * right + 1) @ share,
+        error=wrong @ share,
+        brier=brier @ share,
         log_loss=-np.log(np.maximum(right, SMALLEST_PROBABILITY)) @ share,
+        each=wrong + brier,
     )

@@ -73,6 +73,7 @@ class CVPath:
 
     best: Candidate
     solutions: list[Solutions]  # each fold's, of the best candidate
+    losses: Floats  # each held-out sample's, under the best candidate
 
     def __init__(
         self,
@@ -134,6 +135,7 @@ class CVPath:
                 self.least, self.best, chosen = values[-1], self.candidates[-1], slice(position, position + 1)
         if chosen is not None:
             self.solutions = [part.take(chosen) for part in solutions]
+            self.losses = losses.each[chosen.start]
 
     def has_ended(self, charge: float, beat: float) -> bool:
         last = self.candidates[-1]

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from widesift._runtime.threads import parallel_map, threads
-from widesift._types import Array, Floats
+from widesift._types import Array, Floats, Index
 from widesift.matrix import Rows, Table
 from widesift.recipe.arguments import check_choice
+from widesift.recipe.data_kind import DataKind, data_kind
+from widesift.recipe.fences import Fences, learn_fences
 from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import DEFAULT_SHARPNESS, Model, build_model
-from widesift.recipe.normalization import METHODS, applicable_methods
+from widesift.recipe.normalization import METHODS
 from widesift.recipe.training import Preparation, Recipe, Screen, Training
 from widesift.scoring.problem import Problem, Solutions
 from widesift.selection.cv_paths import Candidate, CVPath, HeldOutRows, Validation, explore
@@ -26,8 +28,8 @@ RIDGES = {"compact": (0.0, 5.0), "best": (2.0, 10.0, 50.0)}
 # What a model pays for e times the features: a + b/√n. In a compact one that is a fraction of the noise in
 # the losses, and in the best it only breaks ties. Both were chosen on real data by nested cross-validation.
 SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.001, 0.0)}
-# Criteria this close are a tie, which goes to the more normalised data.
-NEAR_TIE = 0.02
+# To overrule the usual normalisation, another must gain this many standard errors, and at least this much.
+CLEAR_ERRORS, CLEAR_GAIN = 2.0, 0.02
 # A sample is far when it is further from every class than this share of held-out samples.
 USUAL_SHARE = 0.975
 # More held-out samples than this would not change the choice.
@@ -48,8 +50,8 @@ class Search:
     ridges: Sequence[float]
     select: str
     normalize: str
-    priors: Floats | None
-    loss_shares: Floats | None  # what each class counts for in the losses, if not its share of the samples
+    priors: Floats | None  # they change nothing but the final model's probabilities and labels
+    shares: Floats | None  # what each class counts for in tuning, if not its share of the samples
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Fit:
     screen: Screen | None = None
     results: dict[str, Array] | None = None
     best_index: int = 0
+    breached: Fences = field(default_factory=Fences)  # of all the features that the solver saw
+    outliers: Index | None = None
 
 
 def enough_threads(table: Table, labels: Labels, sparse: bool) -> AbstractContextManager[None]:
@@ -74,16 +78,15 @@ def tune(
     folds: Sequence[Fold],
     recipe: Recipe,
     search: Search,
-    methods: tuple[str, ...] = (),
+    kind: DataKind | None = None,
 ) -> Fit:
-    """`methods` are the normalisations to try, if it is already known which apply."""
-    preparation = Preparation(table, labels.codes, [labels.rows, *(fold.train for fold in folds)], recipe)
-    held = _held_out(labels, folds, search)
+    kind = kind or data_kind(search.normalize, table, labels.rows, recipe.measured(table))
+    if len(kind.methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
+        kind = replace(kind, methods=(_trial_method(table, labels, folds, recipe, search, kind),))
+    rows = [labels.rows, *(fold.train for fold in folds)]
+    preparation, held = Preparation(table, labels.codes, rows, recipe, kind), _held_out(labels, folds, search)
     flat, noise = SIZE_CHARGES[search.select]
     charge = flat + noise / np.sqrt(labels.rows.total)
-    methods = methods or applicable_methods(search.normalize, table, labels.rows, preparation.measured)
-    if len(methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
-        methods = (_trial_method(table, labels, folds, recipe, search, methods),)
 
     def path(prepared: list[Training], ridge: float) -> CVPath:
         # Every ridge starts from the same empty model, which the first one records.
@@ -94,39 +97,60 @@ def tune(
         explore([first], held, charge)
         return first
 
-    method, ended, candidates = _choose_method(methods, first_path)
-    prepared = list(ended[0].trainings) if ended else preparation.trainings(method)
+    ended, candidates = _choose_method(kind.methods, first_path, held)
+    prepared = list(ended[0].trainings) if ended else preparation.trainings(kind.methods[0])
     paths = [path(prepared, ridge) for ridge in search.ridges[len(ended) :]]
     explore(paths, held, charge, ended[0].least if ended else np.inf)
     candidates += [candidate for each in ended + paths for candidate in each.candidates]
     winner = min(ended + paths, key=lambda each: each.least)
 
     best, solution = winner.best, winner.final.solve(np.array([winner.best.alpha]))
-    model = build_model(prepared[0], solution, labels.classes, search.priors, best.ridge, best.sharpness)
+    priors = search.shares if len(solution.columns) or search.priors is None else search.priors
+    model = build_model(prepared[0], solution, labels.classes, priors, best.ridge, best.sharpness)
     if len(model.coding):
-        model = _calibrate(model, solution, winner, held, search)
-    return Fit(model, prepared[0].screen, _results(candidates, held), candidates.index(best))
+        model = _fence(_calibrate(model, solution, winner, held, search), solution, prepared[0], labels)
+        model = _with_priors(model, search.priors)
+    return Fit(
+        model, prepared[0].screen, _results(candidates, held), candidates.index(best), prepared[0].breached
+    )
 
 
 def _choose_method(
-    methods: tuple[str, ...], first_path: Callable[[str], CVPath]
-) -> tuple[str, list[CVPath], list[Candidate]]:
-    """The normalisation that is best under the first ridge, its path if in hand, and the losers' candidates.
-
-    Only one set of folds is held at a time. The method that wins a tie comes last, so usually it is that set.
-    """
+    methods: tuple[str, ...], first_path: Callable[[str], CVPath], held: Validation
+) -> tuple[list[CVPath], list[Candidate]]:
+    """Given a choice, the chosen normalisation's path for the first ridge, and the losers' candidates."""
     if len(methods) == 1:
-        return methods[0], [], []
-    ended: list[CVPath] = []
-    candidates: list[Candidate] = []
-    least: dict[str, float] = {}
-    for method in methods[::-1]:
-        ended.clear()
-        ended.append(first_path(method))
-        least[method] = ended[0].least
-        candidates += ended[0].candidates
-    best = next(each for each in methods if least[each] <= min(least.values()) + NEAR_TIE)
-    return best, ended if best == methods[0] else [], [each for each in candidates if each.normalize != best]
+        return [], []
+    best, losers, share = first_path(methods[0]), [], held.weights / held.weights.sum()
+
+    def is_clear(gain: float, differences: Floats) -> bool:
+        variance = share @ (differences - share @ differences) ** 2 / _effective_size(held)
+        return bool(gain > max(CLEAR_ERRORS * np.sqrt(variance), CLEAR_GAIN))
+
+    for method in methods[1:]:
+        if not is_clear(share @ best.losses, best.losses):  # not even a faultless rival would win
+            break
+        rival = first_path(method)
+        if is_clear(best.least - rival.least, best.losses - rival.losses):
+            best, rival = rival, best
+        losers += rival.candidates
+        del rival
+    return [best], losers
+
+
+def _fence(model: Model, solution: Solutions, training: Training, labels: Labels) -> Model:
+    numeric = (model.coding.level == -1).nonzero()[0]
+    matrix, features = training.uncapped.take(solution.columns[numeric]), model.coding.features[numeric]
+    return replace(model, fences=learn_fences(matrix, features, labels.codes, labels.rows, training.breached))
+
+
+def _with_priors(model: Model, priors: Floats | None) -> Model:
+    if priors is None:
+        return model
+    present = model.priors > 0
+    priors = priors * present / priors[present].sum()
+    ratios = np.where(present, priors / np.where(present, model.priors, 1.0), 1.0)
+    return model if np.allclose(ratios, 1, rtol=1e-12) else replace(model, priors=priors, prior_ratios=ratios)
 
 
 def _trial_method(
@@ -135,16 +159,16 @@ def _trial_method(
     folds: Sequence[Fold],
     recipe: Recipe,
     search: Search,
-    methods: tuple[str, ...],
+    kind: DataKind,
 ) -> str:
     index = np.sort(np.random.default_rng(0).choice(labels.rows.index, TRIAL_SAMPLES, replace=False))
     some = [Fold(Rows(fold.train.weights[index]), Rows(fold.test.weights[index])) for fold in folds]
     some = [fold for fold in some if len(fold.train) and len(fold.test)]
     if not some:
-        return methods[0]
+        return kind.methods[0]
     trial = Labels(labels.classes, labels.codes[index], Rows(labels.rows.weights[index]))
     brief = replace(search, ridges=search.ridges[:1])
-    return tune(table[index], trial, some, recipe, brief, methods).model.normalizer.method
+    return tune(table[index], trial, some, recipe, brief, kind).model.normalizer.method
 
 
 def fit_once(
@@ -158,9 +182,9 @@ def fit_once(
     priors: Floats | None,
 ) -> Fit:
     """The model at one alpha, with no folds."""
-    preparation = Preparation(table, labels.codes, [labels.rows], recipe)
     method = check_choice("normalize", normalize or "none", METHODS)
-    (training,) = preparation.trainings(*applicable_methods(method, table, labels.rows, preparation.measured))
+    kind = data_kind(method, table, labels.rows, recipe.measured(table))
+    (training,) = Preparation(table, labels.codes, [labels.rows], recipe, kind).trainings(*kind.methods)
     solution = penalty.fold_path(training, ridge, final=True).solve(
         np.array([choose_alpha(training.problem)])
     )
@@ -169,10 +193,13 @@ def fit_once(
 
 def _results(candidates: Sequence[Candidate], held: Validation) -> dict[str, Array]:
     results = {name: np.array([vars(each)[name] for each in candidates]) for name in vars(candidates[0])}
+    variance = np.maximum(results["error"] * (1 - results["error"]), 0.0)
+    return results | {"error_se": np.sqrt(variance / _effective_size(held))}
+
+
+def _effective_size(held: Validation) -> float:
     repeats = np.concatenate([rows.kept for rows in held.folds])
-    effective_size = held.weights.sum() ** 2 / (held.weights**2 / repeats).sum()
-    results["error_se"] = np.sqrt(np.maximum(results["error"] * (1 - results["error"]), 0.0) / effective_size)
-    return results
+    return float(held.weights.sum() ** 2 / (held.weights**2 / repeats).sum())
 
 
 def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> Validation:
@@ -184,10 +211,10 @@ def _held_out(labels: Labels, folds: Sequence[Fold], search: Search) -> Validati
         tests = [Rows(rows.weights * factors) for rows in tests]
     truth = np.concatenate([labels.codes[rows.index] for rows in tests])
     weights = np.concatenate([rows.kept for rows in tests])
-    if search.loss_shares is not None:
-        adjusted = weights * search.loss_shares[truth] / np.bincount(truth, weights)[truth]
+    if search.shares is not None:
+        adjusted = weights * search.shares[truth] / np.bincount(truth, weights)[truth]
         weights = adjusted * (weights.sum() / adjusted.sum())
-    return Validation(tests, truth, weights, len(labels.classes), search.priors)
+    return Validation(tests, truth, weights, len(labels.classes), search.shares)
 
 
 def _calibrate(model: Model, solution: Solutions, path: CVPath, held: Validation, search: Search) -> Model:
@@ -201,21 +228,22 @@ def _calibrate(model: Model, solution: Solutions, path: CVPath, held: Validation
         coefs[:, problem.present] = solution.coefs[0] @ problem.scores.T * (problem.counts / problem.n)
         return np.asarray(coefs * problem.design.inverse_scale[solution.columns, None])
 
-    def one(job: tuple[Training, Solutions, HeldOutRows]) -> tuple[Floats, Floats]:
-        training, own, samples = job
-        fitted = build_model(training, own, model.classes, search.priors, best.ridge, best.sharpness)
+    def one(job: tuple[Training, Solutions, HeldOutRows, Rows]) -> tuple[Floats, Floats]:
+        training, own, samples, rows = job
+        fitted = build_model(training, own, model.classes, search.shares, best.ridge, best.sharpness)
         indicators = samples.project(own.columns, to_indicators(training, own)[None])[0]
-        return fitted.distances(samples.matrix.take(own.columns), samples.rows), indicators
+        # Novelty is to show a bad cell, so it is measured without the fences.
+        coded, rows = (
+            (training.uncapped, rows) if len(training.breached.features) else (samples.matrix, samples.rows)
+        )
+        return fitted.distances(coded.take(own.columns), rows), indicators
 
-    parts = parallel_map(one, zip(prepared[1:], path.solutions, path.samples, strict=True))
+    parts = parallel_map(one, zip(prepared[1:], path.solutions, path.samples, held.folds, strict=True))
     distances, indicators = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     sample_weights = np.concatenate([rows.kept for rows in held.folds])
     radius = np.quantile(distances, USUAL_SHARE, weights=sample_weights, method="inverted_cdf")
     model = replace(model, radius=float(max(radius, 1e-6)))
 
-    # The losses weigh the classes, and the logistic model takes those weights for its priors.
-    if search.priors is not None and not np.array_equal(search.priors, search.loss_shares):  # type: ignore[arg-type]
-        return model
     if np.setdiff1d(prepared[0].problem.present, held.truth).size:  # it could never name such a class
         return model
     owners = np.repeat(np.arange(len(held.folds)), [len(rows) for rows in held.folds])

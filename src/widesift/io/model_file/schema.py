@@ -11,6 +11,7 @@ from widesift.estimators.penalized_lda import PenalizedLDA
 from widesift.estimators.sparse_lda import SparseLDA, SparseLDACV
 from widesift.io.sample_hashes import without_names
 from widesift.recipe.coding import Coding
+from widesift.recipe.fences import Fences
 from widesift.recipe.model import Model
 from widesift.recipe.normalization import Normalizer
 from widesift.recipe.scale_check import ScaleCheck
@@ -25,8 +26,11 @@ FIELDS: dict[type, dict[str, str]] = {
     Normalizer: {
         "prediction/normalization": "method",
         "prediction/is_normalized": "measured",
-        "prediction/library_total": "size",
+        "prediction/multiplier": "size",
+        "prediction/library_fractions": "shares",
+        "prediction/library_allows_blanks": "fills_blanks",
     },
+    Fences: {"prediction/fenced": "features", "prediction/fences": "limits"},
     Coding: {
         "prediction/column_feature": "features",
         "prediction/column_level": "level",
@@ -44,6 +48,8 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/class_centers": "class_means",
         "prediction/class_spread": "within",
         "prediction/novelty_unit": "radius",
+        "prediction/usual_blank_weight": "usual_lack",
+        "prediction/prior_weights": "prior_ratios",
         "summary/importance": "weight",
         "summary/marked_class": "marks",
         "summary/duplicates": "twins",
@@ -62,10 +68,11 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/sample_magnitudes": "sizes",
         "prediction/integer_fraction": "whole_share",
         "prediction/largest_input": "raw_high",
-        "prediction/library_fractions": "library_shares",
+        "prediction/watched_blank_rate": "blank_rates",
+        "prediction/most_library_blank": "library_lack",
     },
     Screen: {"diagnostics/screen_statistic": "scores", "diagnostics/screen_passed": "kept"},
-    Fit: {"diagnostics/chosen_candidate": "best_index"},
+    Fit: {"diagnostics/chosen_candidate": "best_index", "diagnostics/outliers": "outliers"},
 }
 
 
@@ -77,7 +84,7 @@ def to_entries(estimator: Discriminant) -> dict[str, Any]:
     model, fit = estimator.model_, estimator.fit_
     entries = {"kind": kind, "input/width": estimator.n_features_in_}
     entries["input/names"] = getattr(estimator, "feature_names_in_", None)
-    for part in (model.normalizer, model.coding, model, estimator.reference_, fit.screen, fit):
+    for part in (model.normalizer, model.coding, model.fences, model, estimator.reference_, fit.screen, fit):
         entries |= {name: getattr(part, field) for name, field in FIELDS.get(type(part), {}).items()}
     entries = {name: value for name, value in entries.items() if value is not None}
     sections = {
@@ -98,7 +105,7 @@ def from_entries(entries: Mapping[str, Any]) -> Discriminant:
 
     estimator, settings = KINDS[entries["kind"]](), section("settings/")
     estimator.set_params(**{name: settings[name] for name in settings.keys() & estimator.get_params()})
-    model = build(Model, normalizer=build(Normalizer), coding=build(Coding))
+    model = build(Model, normalizer=build(Normalizer), coding=build(Coding), fences=build(Fences))
     model.check(entries["input/width"])
     screen = build(Screen) if section("diagnostics/screen_") else None
     estimator.fit_ = build(Fit, model=model, screen=screen, results=section("diagnostics/tuning/") or None)

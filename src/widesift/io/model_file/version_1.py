@@ -39,7 +39,7 @@ def migrate(header: dict[str, Any], arrays: Mapping[str, Any]) -> dict[str, Any]
         "input/names": fitted.get("feature_names_in_"),
         "prediction/normalization": model["normalizer"]["method"],
         "prediction/is_normalized": model["normalizer"]["measured"],
-        "prediction/library_total": model["normalizer"]["size"],
+        "prediction/multiplier": model["normalizer"]["size"],
         "prediction/column_feature": model["coding"]["features"],
         "prediction/column_level": model["coding"]["level"],
         "prediction/categories": model["coding"]["levels"],

@@ -14,7 +14,7 @@ from widesift.matrix.base import Matrix, Reduce
 from widesift.matrix.dense import Dense
 from widesift.matrix.forms.dense_kernels import by_columns
 from widesift.matrix.forms.device import DeviceValues
-from widesift.matrix.moments import Moments, column_moments
+from widesift.matrix.moments import Moments, column_extremes, column_moments
 from widesift.matrix.rows import Rows
 from widesift.matrix.transform import RowTransform
 from widesift.matrix.views import transformed
@@ -157,9 +157,7 @@ class OnGpu(Matrix):
 
     def block_extremes(self, rows: Rows) -> Floats:
         with self._working():
-            block = self._centred(rows.selector, np.zeros(self.shape[1]))
-            found = block.min(axis=0).clip(None, 0), block.max(axis=0).clip(0, None)
-            return _host(cupy.stack([*found, (block > cupy.floor(block)).any(axis=0)]))
+            return _host(column_extremes(self.source.values(rows.selector), cupy.asarray(rows.kept)))
 
     def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
         def visit(span: slice) -> Array:
