@@ -10,6 +10,7 @@ from widesift._runtime import memory as _memory
     ("membership", "folder", "limit", "used", "stat"),
     [
         ("0::/job/step", "job", "memory.max", "memory.current", "inactive_file"),
+        ("0::/job/step", "job", "memory.high", "memory.current", "inactive_file"),
         (
             "4:memory:/job/step",
             "memory/job",
@@ -24,6 +25,8 @@ def test_the_limit_of_an_enclosing_cgroup_counts(
 ):
     (tmp_path / folder / "step").mkdir(parents=True)
     for name, text in {
+        "memory.max": "12000",
+        "memory.high": "max",
         limit: "9000",
         used: "5000",
         "memory.stat": f"{stat} 2000",

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import psutil
 
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# By controller, for versions 2 and 1: the limit, the use, and the part of the use that is only cache.
+# By controller, for versions 2 and 1: the limits, the use, and the part of the use that is only cache.
+# Past `memory.high` a process is not killed, but slowed to a crawl.
 _CGROUP_FILES = {
-    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    "": (("memory.max", "memory.high"), "memory.current", ("active_file", "inactive_file")),
     "memory": (
-        "memory.limit_in_bytes",
+        ("memory.limit_in_bytes",),
         "memory.usage_in_bytes",
         ("total_active_file", "total_inactive_file"),
     ),
@@ -41,9 +43,10 @@ def available_memory() -> int:
         _, controller, group = line.split(":", 2)
         if controller not in _CGROUP_FILES:
             continue
-        limit, used, cache = _CGROUP_FILES[controller]
+        limits, used, cache = _CGROUP_FILES[controller]
         own = Path(group.lstrip("/"))
-        for folder in (_CGROUPS / controller / level for level in (own, *own.parents)):
+        folders = [_CGROUPS / controller / level for level in (own, *own.parents)]
+        for folder, limit in product(folders, limits):
             with suppress(OSError, ValueError):  # a level that is not mounted, or whose limit is "max"
                 free = int((folder / limit).read_text()) - int((folder / used).read_text())
                 stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
