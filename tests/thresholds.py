@@ -25,6 +25,7 @@ THRESHOLDS = {
     "eight knots a slice": {"screening.kernels.quantile_search.KNOTS_PER_SLICE": 8},
     "sparse columns stay sparse": {"screening.counts.ENOUGH_TO_FILL": math.inf},
     "small blocks in bounds": {"theory.bounds.GRAM_CELLS": 70},
+    "ten distinct numbers as text": {"io.formats.h5ad.MOST_SPELT": 10},
     "a bar at once": {"cli.terminal.PATIENCE": 0},
     "a report on some samples": {
         "report.page.PATH_SAMPLES": 40,

@@ -139,8 +139,8 @@ def test_a_zarr_array_must_be_a_matrix(tmp_path):
         ws.read(tmp_path / "a.zarr")
 
 
-def test_many_distinct_numbers_in_obs_stay_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr("widesift.io.formats.h5ad.MOST_SPELT", 10)
+def test_many_distinct_numbers_in_obs_stay_numbers(tmp_path, shrink):
+    shrink("ten distinct numbers as text")
     X, sheet = counts(0)
     sheet["depth"] = np.arange(len(X)) + 0.5
     path = write_anndata(tmp_path / "a.h5ad", X, sheet)
