@@ -12,7 +12,7 @@ from widesift.matrix.table import COLUMN_LABELS, COUNTED_ALLELE
 
 
 def remember_features(estimator: Any, table: Table) -> None:
-    estimator.n_features_in_ = table.shape[1]
+    estimator.n_features_in_, estimator.metadata_ = table.shape[1], dict(table.metadata)
     if table.names is None:
         vars(estimator).pop("feature_names_in_", None)
     else:
@@ -72,7 +72,7 @@ def _check_metadata(estimator: Any, X: Any) -> None:
     if (
         before
         and now
-        and any(before[j : j + 1] != now[j : j + 1] for j in estimator.model_.coding.inputs.tolist())
+        and any(before[j : j + 1] != now[j : j + 1] for j in estimator.get_support(indices=True).tolist())
     ):
         raise ValueError(
             "X counts other alleles than the training data; read it with ws.read(path, model=model)"

@@ -1,9 +1,11 @@
 """The chi-square screen as a scikit-learn selector."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +15,8 @@ from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
-from widesift.matrix.table import is_on_gpu
+from widesift.matrix.table import COUNTED_ALLELE, SAMPLE_NAMES, is_dask_array, is_on_gpu
+from widesift.recipe.labels import check_order, read_labels
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank
 
@@ -64,6 +67,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the features of X (n, p) against the labels y. Missing values are left out of a table."""
+        check_order(X, y=y, sample_weight=sample_weight)
         table = as_table(X)
         with threads(self.n_jobs):
             found = rank_features(
@@ -77,9 +81,23 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
                 random_state=self.random_state,
                 categorical=self.categorical,
             )
-        self.association_, self.scores_, self.n_selected_ = found.association, found.scores, found.n_selected
+            self.association_, self.scores_ = found.association, found.scores
+            self.n_selected_, self.levels_ = found.n_selected, dict(table.levels)
+            self.dosages_ = self._dosages(table, y, sample_weight)
         remember_features(self, table)
         return self
+
+    def _dosages(self, table: Table, y: Any, sample_weight: Any) -> Floats | None:
+        """For genotypes, the mean of each kept site, which tells a new file's strand at A/T and C/G sites."""
+        if COUNTED_ALLELE not in table.metadata:
+            return None
+        kept, dosages = self.get_support(indices=True), np.full(table.shape[1], np.nan)
+        if len(kept):
+            rows = read_labels(y, len(table), sample_weight).rows
+            dosages[kept] = table.matrix.take(kept).moments([rows])[0].mean
+        # A categorical site holds positions among its levels, which are counts only if none is absent.
+        dosages[[j for j, levels in table.levels.items() if levels != ("0", "1", "2")]] = np.nan
+        return dosages
 
     @property
     def ranking_(self) -> Index:
@@ -94,18 +112,37 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         return self.association_.n_levels
 
     def transform(self, X: Any) -> Any:
-        """The kept columns of X. A data frame with categorical columns stays a data frame."""
-        if not (isinstance(X, Table) or is_frame(X) or is_on_gpu(X)):
+        """The kept columns, in the same kind of container as X, so that names and alleles go with them."""
+        if not (isinstance(X, Table) or is_frame(X) or is_on_gpu(X) or is_dask_array(X)):
             return super().transform(X)
         kept = self.get_support(indices=True)
         check_names(self, X)
         check_width(self, X.shape[1])
-        if isinstance(X, Table):
-            return X.take(kept)
-        if is_on_gpu(X):
-            return X[:, kept]
-        part = select_columns(X, kept)
-        return part if has_categories(X) else part.to_numpy()
+        # scikit-learn has no public way to ask what `set_output` chose.
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        if is_frame(X):
+            part = select_columns(X, kept)
+            stays = output != "default" or hasattr(self, "feature_names_in_") or has_categories(X)
+            return part if stays else part.to_numpy()
+        part = self._with_training_levels(X[:, kept], kept) if isinstance(X, Table) else X[:, kept]
+        return part if output == "default" else _as_frame(as_table(part))
+
+    def _with_training_levels(self, part: Table, kept: Index) -> Table:
+        """Number the categories as in training, since another library's step sees only the numbers."""
+        known = {j: self.levels_.get(kept[j], levels) for j, levels in part.levels.items()}
+        changed = [j for j in known if known[j] != part.levels[j]]
+        if not changed:
+            return part
+        codes = part.matrix.take(np.array(changed)).values().astype(np.float64)
+        for j, column in zip(changed, codes.T, strict=True):
+            places = np.append(pd.Index(known[j]).get_indexer(pd.Index(part.levels[j])), -1)
+            column[:] = places[np.nan_to_num(column, nan=-1).astype(np.intp)]
+        columns = np.arange(len(kept))
+        columns[changed] = len(kept) + np.arange(len(changed))
+        matrix = part.beside(np.where(codes < 0, np.nan, codes)).matrix.take(columns)
+        return replace(part, matrix=matrix, levels=known)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
@@ -118,3 +155,10 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _as_frame(table: Table) -> pd.DataFrame:
+    frame = pd.DataFrame(np.asarray(table), table.metadata.get(SAMPLE_NAMES) or None)
+    for j, levels in table.levels.items():
+        frame[j] = pd.Categorical.from_codes(frame[j].fillna(-1).astype(np.intp), pd.Index(levels))
+    return frame.rename(columns=str)

@@ -18,6 +18,7 @@ from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
 from widesift.io.limits import check_size
+from widesift.io.pipelines import ScreenedModel, as_model, training_dosages, watched_features
 from widesift.io.raw_table import number_texts, stem, unique_names
 from widesift.io.text.cells import tidy
 from widesift.io.text.columns import (
@@ -29,7 +30,7 @@ from widesift.io.text.columns import (
     unseen_levels,
 )
 from widesift.matrix import as_table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
 
 # A model fitted in Python holds a boolean column as 0 and 1.
 _BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
@@ -52,9 +53,12 @@ class Batch:
 
 def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: bool) -> Dataset:
     """Return X with all the model's columns, of which those that it and its checks read are filled."""
+    model = as_model(model)
     model.get_support()  # an unfitted model says so here
+    if impute and isinstance(model, ScreenedModel) and model.classifier is None:
+        raise ValueError("impute_missing needs a widesift classifier straight after the screen")
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(model.n_features_in_))))
-    levels = model.metadata_.get(COVARIATES, {})
+    levels = _covariates(model, names)
     measured = names[: len(names) - len(covariate_names(levels))]
     if request.layer is None and LAYER in model.metadata_ and has_layers(request.path):
         request = replace(request, layer=model.metadata_[LAYER])
@@ -78,7 +82,21 @@ def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: b
     else:
         X = _dense_features(batch, block, inputs, covariates, strict=check_scale)
     _check(batch, X, present, check_scale=check_scale)
-    return make_dataset(file, samples, X, names, covariates, batch.notes)
+    metadata = {SAMPLE_NAMES: samples.names * samples.are_named}
+    return make_dataset(file, samples, X, names, covariates, batch.notes, metadata=metadata)
+
+
+def _covariates(model: Any, names: list[str]) -> dict[str, Any]:
+    """The levels of each covariate that the model has. A screen before it may have left some out."""
+    known, recorded = set(names), model.metadata_.get(COVARIATES, {})
+    levels = {key: each for key, each in recorded.items() if known.intersection(covariate_names({key: each}))}
+    wanted = covariate_names(levels)
+    if names[len(names) - len(wanted) :] != wanted:
+        raise ValueError(
+            f"the model's features do not end with all of its covariates' columns ({listing(wanted)}); "
+            "fit it on them all, or give the pipeline that selected among them"
+        )
+    return levels
 
 
 def _pair_features(
@@ -173,7 +191,7 @@ def _parse(file: OrientedFile, column: int, rows: Index) -> Array:
 def _gather(batch: Batch, inputs: Index) -> tuple[Any, Index]:
     """Read a file on disk once. Of the features that only add to the library, the first carries their sum."""
     file, rows, model = batch.file, batch.samples.rows, batch.model
-    only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), model.reference_.features))
+    only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), watched_features(model)))
     held, summed = np.setdiff1d(inputs, only_summed), np.zeros(file.values.shape[1], dtype=bool)
     summed[batch.columns[only_summed]] = True
     if file.kind != "sparse":
@@ -251,10 +269,8 @@ def _can_align(batch: Batch, *, strict: bool) -> bool:
 
 def _align(batch: Batch, numbers: Array, place: Index, inputs: Index) -> None:
     """Make the genotypes in `numbers` count the allele that they counted in training."""
-    fitted, keys = batch.model.model_, (COUNTED_ALLELE, OTHER_ALLELE)
-    worth = [float(level or 1) for level in fitted.coding.level_names()]
-    dosage = np.bincount(fitted.coding.features, fitted.mean * worth, len(place))
-    sites = np.intersect1d(fitted.coding.features, inputs)
+    dosage, keys = training_dosages(batch.model), (COUNTED_ALLELE, OTHER_ALLELE)
+    sites = np.intersect1d(batch.model.get_support(indices=True), inputs)
     counted, other = (np.asarray(batch.model.metadata_[key])[sites] for key in keys)
     first, second = (batch.file.features[key][batch.columns[sites]] for key in keys)
     names, frequency = [batch.names[i] for i in sites], dosage[sites] / 2

@@ -6,7 +6,6 @@ from typing import Any
 
 from widesift._runtime.memory import memory_limit, parse_size
 from widesift.io.dataset import Dataset
-from widesift.io.for_model import read_for_model
 from widesift.io.for_training import FeatureOptions, read_for_training
 from widesift.io.layout.oriented_file import PathLike
 from widesift.io.layout.request import Request
@@ -49,7 +48,8 @@ def read(
     path : the file, a 10x folder, a Zarr store or a PLINK prefix.
     labels : a sample sheet, joined to the data by identifier, or a CLS file.
     target : the column of class labels, in the sheet or the file. Samples with no label are left out.
-    model : a fitted model. The features are then matched to its own by name, and checked.
+    model : a fitted widesift estimator, a pipeline that starts with one, or a search over either. The
+        features are then matched to its own by name, and checked.
     groups : the column that marks related samples, such as repeats from one patient.
     group_pattern : a regular expression that captures the group within each value of `groups`.
     covariates : columns of the sheet or the file, such as age or batch, to add after the features.
@@ -94,6 +94,8 @@ def read(
             Path(path), sheet, roles, samples_in, decimal, layer, worksheet, distribute, one_pass
         )
         if model is not None:
+            from widesift.io.for_model import read_for_model  # it needs scikit-learn, which is slow to load
+
             return read_for_model(request, model, impute=impute_missing, check_scale=not skip_scale_check)
         options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
         return read_for_training(request, options)

@@ -148,16 +148,16 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
 
         _check(X)
         table = Table(wrap(X))
-    elif hasattr(X, "to_delayed") and hasattr(X, "chunks"):
+    elif is_dask_array(X):
         from widesift.matrix.dask import from_dask
 
         _check(X)
-        table = Table(from_dask(X))
+        table = Table(from_dask(at_most_double(X)))
     elif is_frame(X):
         values, levels = encode_frame(X)
         _check(values)
         table = Table(
-            _from_sparse(values) if sparse.issparse(values) else Dense(values),
+            _from_sparse(values) if sparse.issparse(values) else Dense(at_most_double(values)),
             frame_names(X),
             levels,
             {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},
@@ -168,7 +168,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         levels = {}
         if array.dtype.kind not in "biuf":
             array, levels = encode_frame(array if isinstance(X, np.ndarray) else np.asarray(X, dtype=object))
-        table = Table(Dense(array), None, levels)
+        table = Table(Dense(at_most_double(array)), None, levels)
     if names is None:
         return table
     if len(names) != table.shape[1]:
@@ -184,6 +184,15 @@ def packed_table(calls: Array, n_samples: int) -> Table:
 def is_on_gpu(array: Any) -> bool:
     """Whether it is one of CuPy's arrays, dense or sparse."""
     return type(array).__module__.partition(".")[0] in ("cupy", "cupyx")
+
+
+def is_dask_array(array: Any) -> bool:
+    return hasattr(array, "to_delayed") and hasattr(array, "chunks")
+
+
+def at_most_double(array: Any) -> Any:
+    """Extended precision as float64, the widest float that compiled code and pandas take."""
+    return array.astype(np.float64) if array.dtype.char == "g" else array
 
 
 def on_host(array: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Class labels and sample weights, checked."""
+"""Class labels and sample weights, checked against the samples."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from widesift._types import Array, Floats, Index
-from widesift.matrix import Rows
-from widesift.matrix.table import on_host
+from widesift.matrix import Rows, Table
+from widesift.matrix.table import SAMPLE_NAMES, at_most_double, on_host
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,41 @@ class Labels:
             )
 
 
+def check_order(X: Any, **arguments: Any) -> None:
+    """Refuse a pandas argument whose index shows that its rows are not in the order of the samples of X."""
+    samples = X.metadata.get(SAMPLE_NAMES) if isinstance(X, Table) else _index(X)
+    for name, values in arguments.items():
+        index = _index(values)
+        if samples is None or index is None or len(index) != len(samples) or index.equals(samples):
+            continue
+        ours, theirs = (pd.Index(list(map(str, each))) for each in (samples, index))
+        shared = theirs.isin(ours)
+        misplaced = shared & (theirs != ours)
+        # Numbers may be mere positions, so that sharing only some of them shows nothing.
+        are_names = index.inferred_type == pd.Index(samples).inferred_type == "string"
+        if misplaced.any() and (are_names or (shared.all() and ours.isin(theirs).all())):
+            row = int(misplaced.argmax())
+            names = "data.sample_names" if isinstance(X, Table) else "X.index"
+            raise ValueError(
+                f"{name} has the samples of X in another order (row {row} is {ours[row]!r} in X and "
+                f"{theirs[row]!r} in {name}); pass {name}.loc[{names}], or {name}.to_numpy() to pair "
+                "them by position"
+            )
+
+
+def _index(values: Any) -> pd.Index | None:
+    return values.index if isinstance(values, pd.Series | pd.DataFrame) else None
+
+
+def as_array(values: Any) -> Array:
+    """A value for each sample, as an array that pandas can factorise."""
+    return np.asarray(at_most_double(np.asarray(on_host(values))))
+
+
 def read_labels(y: Any, n_samples: int, sample_weight: Any = None) -> Labels:
     if y is None:
         raise ValueError("this method requires y to be passed, but the target y is None")
-    values = np.asarray(on_host(y))
+    values = as_array(y)
     if values.dtype.kind == "U" and isinstance(y, list | tuple) and any(pd.isna(label) for label in y):
         values = np.asarray(y, dtype=object)  # NumPy would have turned NaN into the text "nan"
     if values.ndim == 2 and values.shape[1] == 1:
