@@ -15,7 +15,7 @@ from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
 from widesift.recipe.coding import Coding, Levels
-from widesift.recipe.labels import Labels, read_labels
+from widesift.recipe.labels import Labels, check_order, read_labels
 from widesift.recipe.model import Model
 from widesift.recipe.scale_check import ScaleCheck
 from widesift.selection.tuning import Fit
@@ -37,6 +37,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
+        check_order(X, y=y, groups=groups, sample_weight=sample_weight)
         table = as_table(X)
         labels = read_labels(y, len(table), sample_weight)
         with threads(self.n_jobs):
@@ -45,7 +46,6 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             self.fit_ = self.fit_rows(table, labels, groups)
             model = self.fit_.model
             self.reference_ = ScaleCheck.learn(table, labels.rows, model.normalizer, model.coding.inputs)
-        self.metadata_ = dict(table.metadata)
         remember_features(self, table)
         labels.warn_of_rare_classes()
         return self
@@ -159,6 +159,11 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """Class probabilities (n, K), in the order of `classes_`."""
         model = self.model_
         return model.probabilities(model.scores(self._variates(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples that are labelled correctly."""
+        check_order(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     def novelty(self, X: Any) -> Floats:
         """Each sample's distance from the nearest class. 97.5% of held-out samples were within 1.

@@ -10,7 +10,7 @@ from widesift._runtime.threads import threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
 from widesift.recipe.arguments import check_count, check_number, read_penalty_weights
-from widesift.recipe.labels import read_labels
+from widesift.recipe.labels import check_order, read_labels
 from widesift.recipe.training import Preparation, Recipe
 from widesift.scoring.path import Path
 
@@ -91,6 +91,7 @@ def scoring_path(
         Where the passes over X run; by default, where X is. "cuda" copies X to the GPU, and needs CuPy.
     """
     ridge, tol = check_number("ridge", ridge), check_number("tol", tol, positive=True)
+    check_order(X, y=y, sample_weight=sample_weight)
     table = as_table(X)
     labels = read_labels(y, len(table), sample_weight)
     recipe = Recipe(read_penalty_weights(penalty_weights, table), standardize)

@@ -12,6 +12,7 @@ from widesift._types import Floats, Mask
 from widesift.estimators.inputs import feature_names
 from widesift.matrix import Rows, as_table
 from widesift.recipe.arguments import read_penalty_weights
+from widesift.recipe.labels import check_order
 from widesift.recipe.scoring_path import scoring_path
 from widesift.report.columns import coded_table, column_names, covariate_features
 from widesift.report.display import (
@@ -113,6 +114,7 @@ class PathDisplay(Display):
         cls, estimator: Any, X: Any, y: Any, *, names: Sequence[str] | None = None, ax: Axes | None = None
     ) -> Self:
         """Solve the path on the estimator's training data, down to a little past its alpha."""
+        check_order(X, y=y)
         model, table = estimator.model_, as_table(X)
         screen = getattr(estimator, "screen_", None)
         kept = np.arange(table.shape[1]) if screen is None else screen.kept

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from widesift._types import Array, Floats, Index, Mask
 from widesift.estimators.inputs import check_names, feature_names
 from widesift.matrix import as_table
+from widesift.recipe.labels import check_order
 from widesift.report.columns import FEW, column_names, strongest_first
 from widesift.report.display import (
     MOST_NAMED,
@@ -62,6 +63,7 @@ class VariatesDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Self:
         """Plot new samples. Training samples of wide data look separated even when they are noise."""
+        check_order(X, y=y)
         labels = np.asarray(y)
         return cls(np.asarray(estimator.transform(X)), labels, estimator.predict(X) != labels).plot(ax)
 
@@ -121,6 +123,7 @@ class HeatMapDisplay(Display):
         if len(model.coding) == 0:
             raise ValueError("the model has selected no features to plot")
         check_names(estimator, X)
+        check_order(X, y=y)
         columns = strongest_first(model)[:top]
         marks = np.searchsorted(model.classes, estimator.selected_["marks"].to_numpy()[:top])
         columns = columns[marks.argsort(kind="stable")]

@@ -17,7 +17,7 @@ from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import as_table
 from widesift.recipe.arguments import check_count, random_generator
-from widesift.recipe.labels import Labels, read_labels
+from widesift.recipe.labels import Labels, check_order, read_labels
 from widesift.selection.common_axes import align
 from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_groups
 from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
@@ -100,6 +100,7 @@ def assess(
         uses as many processes instead.
     progress : called with the number of fits done and the number planned
     """
+    check_order(X, y=y, groups=groups)
     ours = hasattr(estimator, "fit_rows")
     data = as_table(X) if ours else indexable(X)[0]
     shape = data.shape if ours else np.shape(data)

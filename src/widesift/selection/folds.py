@@ -10,9 +10,8 @@ from sklearn.model_selection import PredefinedSplit
 
 from widesift._types import Index
 from widesift.matrix import Rows
-from widesift.matrix.table import on_host
 from widesift.recipe.arguments import check_count
-from widesift.recipe.labels import Labels
+from widesift.recipe.labels import Labels, as_array
 
 # Groups are placed one at a time. Past twice this many, the smaller ones are first tied into this many
 # bundles, which is still a hundred for each of five folds to be evened out with.
@@ -28,7 +27,7 @@ class Fold:
 def read_groups(groups: Any, n_samples: int) -> Index | None:
     if groups is None:
         return None
-    values = np.asarray(on_host(groups))
+    values = as_array(groups)
     if values.shape != (n_samples,):
         raise ValueError(f"groups has shape {values.shape}, but there are {n_samples} samples")
     codes: Index = pd.factorize(values)[0]
@@ -61,7 +60,7 @@ def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Genera
         index, splits = np.arange(len(labels.codes)), list(cv.split() if hasattr(cv, "split") else cv)
     else:
         index = rows.index
-        members = None if codes is None else np.asarray(on_host(groups))[index]
+        members = None if codes is None else as_array(groups)[index]
         splits = list(cv.split(index[:, None], labels.classes[labels.codes[index]], members))
     folds = [Fold(rows.subset(index[train]), rows.subset(index[test])) for train, test in splits]
     folds = [fold for fold in folds if len(fold.train) and len(fold.test)]

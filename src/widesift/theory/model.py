@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from widesift._types import Floats, Index
 from widesift.recipe.arguments import check_count, check_number, random_generator, read_priors
+from widesift.recipe.labels import check_order
 from widesift.recipe.scoring_path import scoring_path
 from widesift.scoring.objective import optimal_scores
 from widesift.theory.bounds import Bounds, compare, largest_correlation
@@ -151,6 +152,7 @@ class ClassModel:
 
     def _regression(self, X: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
         """Centred X, and Y = ZΘ."""
+        check_order(X, y=y)
         values, codes, (K, p) = np.asarray(X, dtype=np.float64), self._read_labels(y), self.means.shape
         if values.shape != (len(codes), p) or not np.isfinite(values).all():
             raise ValueError(f"X must be finite numbers of shape {(len(codes), p)}; it has {values.shape}")
