@@ -4,10 +4,10 @@ import errno
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from widesift.io.atomic import atomic_write
 from widesift.io.text.csv_output import format_table
@@ -73,22 +73,42 @@ def format_json(summary: Mapping[str, Any]) -> bytes:
     return (json.dumps(plain(summary), indent=2) + "\n").encode()
 
 
-def write_outputs(contents: Mapping[Path, bytes]) -> None:
-    """Write every file in full before any replaces an earlier one. A failure leaves no new folder either."""
+def write_outputs(contents: Mapping[Path, bytes], *, force: bool) -> None:
+    """Write every file in full before any takes its name. A failure leaves no new file or folder.
+
+    Unless forced, it refuses a result that has appeared since `check_outputs`. Runs take the names in the
+    same order, so the one that gets the first gets them all.
+    """
+    created: list[Path] = []
+
+    @contextmanager
+    def result(path: Path) -> Iterator[BinaryIO]:
+        with atomic_write(path, replace=force) as stream:
+            yield stream
+        if not force and path.is_file():
+            created.append(path.resolve())
+
     new = {folder for path in contents for folder in path.absolute().parents if not folder.exists()}
     try:
         with ExitStack() as stack:
-            for path, content in contents.items():
+            for path, content in sorted(contents.items()):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                stream = stack.enter_context(atomic_write(path))
+                stream = stack.enter_context(result(path))
                 stream.write(content)
                 stream.flush()
                 if path.is_file() or not path.exists():
                     os.fsync(stream.fileno())  # a network disk may only now say that it is full
     except BaseException as error:
+        for file in created:
+            file.unlink(missing_ok=True)
         for folder in sorted(new, reverse=True):
             with suppress(OSError):
                 folder.rmdir()
+        if isinstance(error, FileExistsError) and Path(error.filename) in contents:
+            raise ValueError(
+                f"{error.filename} appeared during this run, so no result was written; "
+                "give each run its own --out, or replace it with --force"
+            ) from None
         if isinstance(error, OSError) and error.errno in _NO_ROOM:
             advice = "no result was written; free some space, or choose another --out"
             raise OSError(error.errno, f"{error.strerror}, so {advice}", str(path)) from None
