@@ -41,10 +41,10 @@ def run_demo(out: Path | None, *, seed: int, jobs: int | None, force: bool) -> N
         folder = Path(name)
         check_outputs([folder / file for file in files], [], force=force)
         table, planted = _simulate(seed)
-        write_outputs({folder / _DATA_FILE: table})
+        write_outputs({folder / _DATA_FILE: table}, force=force)
         say(f"Simulated {_FEATURES:,} genes, of which {len(planted)} are planted markers and the rest noise.")
         dataset = ws.read(folder / _DATA_FILE, target="class", id_column="sample")
-        selected = set(fit_and_write(dataset, folder, seed, jobs))
+        selected = set(fit_and_write(dataset, folder, seed, jobs, force=force))
     say(
         f"Recovered {len(selected & planted)} of {len(planted)} planted markers, "
         f"with {len(selected - planted)} other genes."

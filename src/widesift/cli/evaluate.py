@@ -76,7 +76,7 @@ def run_evaluate(
         "confounded": list(confounded),
     }
     contents = page.encode(), format_frame(result), format_json(summary)
-    write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
+    write_outputs({out / name: text for name, text in zip(RESULT_FILES, contents, strict=True)}, force=force)
     for note in dataset.notes:
         say(f"Note: {note}")
     print_data(summary)

@@ -39,7 +39,7 @@ def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
     """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
     reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}
-    fit_and_write(ws.read(data, **reading), out, **options)
+    fit_and_write(ws.read(data, **reading), out, force=force, **options)
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
 
 
@@ -51,6 +51,7 @@ def fit_and_write(
     device: str = "cpu",
     repeats: int | None = None,
     permutations: int = 0,
+    force: bool = False,
     **settings: Any,
 ) -> list[str]:
     """Write the results, print the summary and return the selected features. `settings` go to the model."""
@@ -105,7 +106,7 @@ def fit_and_write(
     held_out[["repeat", "fold"]] += 1
     tables = feature_table(features, with_symbols=bool(dataset.symbols)), coefficient_table(model), held_out
     contents = page.encode(), _saved(model), *map(format_frame, tables), format_json(summary)
-    write_outputs({out / name: content for name, content in zip(RESULT_FILES, contents, strict=True)})
+    write_outputs({out / name: text for name, text in zip(RESULT_FILES, contents, strict=True)}, force=force)
 
     print_data(summary)
     advice = " (--normalize overrides this choice)" * (model.normalize == "auto")

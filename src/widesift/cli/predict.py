@@ -25,7 +25,7 @@ def run_predict(model: Path, data: Path, out: Path, *, force: bool, **reading: A
         result = label_samples(fitted, dataset)
     for note in (*dataset.notes, *far_samples(result)):
         tell(f"Note: {note}")
-    write_outputs({out: format_frame(result, out.name)})
+    write_outputs({out: format_frame(result, out.name)}, force=force)
     counts = Counter(result["label"]).most_common()
     shown = ", ".join(f"{count:,} {quote(label)}" for label, count in counts[:6])
     tell(f"Wrote the labels to {out}: {shown}{', ...' if len(counts) > 6 else ''}")

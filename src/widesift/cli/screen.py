@@ -63,6 +63,8 @@ def run_screen(
     }
     if dataset.symbols:
         columns["symbol"] = [dataset.symbols[j] for j in order]
-    write_outputs({out: format_table(list(columns), zip(*columns.values(), strict=True), out.name)})
+    write_outputs(
+        {out: format_table(list(columns), zip(*columns.values(), strict=True), out.name)}, force=force
+    )
     leaders = listing(dataset.readable(names[:3]))
     tell(f"Wrote {out}: {found.n_selected:,} of {len(names):,} features kept, led by {leaders}")
