@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from widesift._messages import listing, quote
@@ -12,6 +13,7 @@ from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.dataset import Dataset
 from widesift.io.model_file import load
 from widesift.io.reading import read
+from widesift.recipe.model import Prediction
 
 FAR = "far_from_every_class"
 
@@ -22,28 +24,47 @@ def run_predict(model: Path, data: Path, out: Path, *, force: bool, **reading: A
     check_outputs([out], [model_file(model), *input_files(data, reading)], force=force)
     with explain_compiling():
         dataset = read(data, model=fitted, **reading)
-        result = label_samples(fitted, dataset)
-    for note in (*dataset.notes, *far_samples(result)):
+        result, prediction = label_samples(fitted, dataset)
+    for note in (*dataset.notes, *blank_samples(dataset, prediction), *far_samples(result)):
         tell(f"Note: {note}")
-    write_outputs({out: format_frame(result, out.name)})
+    write_outputs({out: format_frame(result, out.name)}, force=force)
     counts = Counter(result["label"]).most_common()
-    shown = ", ".join(f"{count:,} {quote(label)}" for label, count in counts[:6])
+    shown = ", ".join(
+        f"{count:,} {quote(label) if label else 'with no label'}" for label, count in counts[:6]
+    )
     tell(f"Wrote the labels to {out}: {shown}{', ...' if len(counts) > 6 else ''}")
 
 
-def label_samples(model: Any, dataset: Dataset) -> pd.DataFrame:
+def label_samples(model: Any, dataset: Dataset) -> tuple[pd.DataFrame, Prediction]:
     """Each sample's label and probabilities, and whether it looks like none of the classes."""
     X = dataset.input_for(model)
-    novelty = model.novelty(X)
-    return pd.DataFrame(
-        {
-            "sample": dataset.sample_names,
-            "label": [str(label) for label in model.predict(X)],
-            **{f"p_{name}": p for name, p in zip(model.classes_, model.predict_proba(X).T, strict=True)},
-            "novelty": novelty,
-            FAR: novelty > 1,
-        }
-    )
+    found, novelty = model.classify(X, check=False), model.novelty(X)  # reading has checked it
+    labels = np.array([str(label) for label in model.classes_], dtype=object)[found.scores.argmax(axis=1)]
+    chances = np.where(found.is_labelled[:, None], found.probabilities, np.nan)
+    columns = {
+        "sample": dataset.sample_names,
+        "label": np.where(found.is_labelled, labels, ""),
+        **{f"p_{name}": p for name, p in zip(model.classes_, chances.T, strict=True)},
+        "novelty": novelty,
+        FAR: novelty > 1,
+    }
+    return pd.DataFrame(columns), found
+
+
+def blank_samples(dataset: Dataset, found: Prediction) -> list[str]:
+    """Sentences that count and name the samples that lack some of the model's features."""
+    kinds = {
+        "too little of what the model reads to be labelled": ~found.is_labelled,
+        "blanks that were filled with training means, whose labels are less certain": (
+            found.is_imputed & found.is_labelled
+        ),
+    }
+    names = np.array(dataset.sample_names, dtype=object)
+    return [
+        f"Samples with {kind} ({which.sum():,} of {len(names):,}): {listing(names[which])}."
+        for kind, which in kinds.items()
+        if which.any()
+    ]
 
 
 def far_samples(result: pd.DataFrame) -> list[str]:

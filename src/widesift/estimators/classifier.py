@@ -19,7 +19,7 @@ from widesift.matrix.table import table_columns
 from widesift.recipe import guards
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.fences import Fences
-from widesift.recipe.labels import Labels, read_labels
+from widesift.recipe.labels import Labels, check_order, read_labels
 from widesift.recipe.model import Model, Prediction
 from widesift.recipe.outliers import find_outliers
 from widesift.recipe.scale_check import Glimpse, ScaleCheck
@@ -42,6 +42,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         raise NotImplementedError
 
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
+        check_order(X, y=y, groups=groups, sample_weight=sample_weight)
         table = as_table(X)
         labels = read_labels(y, len(table), sample_weight)
         with threads(self.n_jobs):
@@ -56,7 +57,6 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
                 outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
                 fit = replace(fit, breached=Fences(), outliers=outliers)
             self.fit_ = fit
-        self.metadata_ = dict(table.metadata)
         remember_features(self, table)
         labels.warn_of_rare_classes()
         return self
@@ -141,6 +141,14 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         if cause := guards.short_library(self.model_.normalizer, np.asarray(present, dtype=bool)):
             raise ValueError(cause)
 
+    def check_blanks(self, table: Table, *, impute: bool) -> None:
+        """Raise `ValueError` if columns that the model needs are blank in every sample, and so are absent."""
+        with threads(self.n_jobs):
+            if cause := guards.blank_library(self.model_.normalizer, self.reference_, table):
+                raise ValueError(cause)
+            if not impute and (cause := self.batch(table, watched=False).blank_columns()):
+                raise ValueError(f"{cause}; fill them in, or use training means by --impute-missing")
+
     def check_scale(self, X: Any, present: Mask | None = None) -> None:
         """Raise `ValueError`, with the cause, if X is on another scale than the training data."""
         table = as_table(X)
@@ -183,6 +191,11 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """The logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.classify(X, check).probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the samples that are labelled correctly."""
+        check_order(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
 
     def novelty(self, X: Any) -> Floats:
         """Each sample's distance from the nearest class. 97.5% of held-out samples were within 1.

@@ -18,6 +18,7 @@ from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
 from widesift.io.limits import check_size
+from widesift.io.pipelines import ScreenedModel, as_model, library_shares, training_dosages, watched_features
 from widesift.io.raw_table import number_texts, stem, unique_names
 from widesift.io.text.cells import tidy
 from widesift.io.text.columns import (
@@ -28,8 +29,9 @@ from widesift.io.text.columns import (
     to_numbers,
     unseen_levels,
 )
-from widesift.matrix import as_table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
+from widesift.matrix import Table, as_table
+from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
+from widesift.recipe.guards import BLANKS, SCALE, WAIVED
 
 # A model fitted in Python holds a boolean column as 0 and 1.
 _BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
@@ -52,9 +54,12 @@ class Batch:
 
 def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: bool) -> Dataset:
     """Return X with all the model's columns, of which those that it and its checks read are filled."""
+    model = as_model(model)
     model.get_support()  # an unfitted model says so here
+    if impute and isinstance(model, ScreenedModel) and model.classifier is None:
+        raise ValueError("impute_missing needs a widesift classifier straight after the screen")
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(model.n_features_in_))))
-    levels = model.metadata_.get(COVARIATES, {})
+    levels = _covariates(model, names)
     measured = names[: len(names) - len(covariate_names(levels))]
     if request.layer is None and LAYER in model.metadata_ and has_layers(request.path):
         request = replace(request, layer=model.metadata_[LAYER])
@@ -77,8 +82,26 @@ def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: b
         X = append_covariates(_spread(block, inputs, imputed, len(measured)), (), covariates)
     else:
         X = _dense_features(batch, block, inputs, covariates, strict=check_scale)
-    _check(batch, X, present, check_scale=check_scale)
-    return make_dataset(file, samples, X, names, covariates, batch.notes)
+    _check(batch, X, present, impute=impute, check_scale=check_scale)
+    metadata: dict[str, Any] = {SAMPLE_NAMES: samples.names * samples.are_named}
+    if waived := [BLANKS] * impute + [SCALE] * (not check_scale):  # so that `predict` does not ask again
+        metadata[WAIVED] = waived
+        if not isinstance(X, Table):
+            X.attrs = {WAIVED: waived}
+    return make_dataset(file, samples, X, names, covariates, batch.notes, metadata=metadata)
+
+
+def _covariates(model: Any, names: list[str]) -> dict[str, Any]:
+    """The levels of each covariate that the model has. A screen before it may have left some out."""
+    known, recorded = set(names), model.metadata_.get(COVARIATES, {})
+    levels = {key: each for key, each in recorded.items() if known.intersection(covariate_names({key: each}))}
+    wanted = covariate_names(levels)
+    if names[len(names) - len(wanted) :] != wanted:
+        raise ValueError(
+            f"the model's features do not end with all of its covariates' columns ({listing(wanted)}); "
+            "fit it on them all, or give the pipeline that selected among them"
+        )
+    return levels
 
 
 def _pair_features(
@@ -173,12 +196,14 @@ def _parse(file: OrientedFile, column: int, rows: Index) -> Array:
 def _gather(batch: Batch, inputs: Index) -> tuple[Any, Index]:
     """Read a file on disk once. Of the features that only add to the library, the first carries their sum."""
     file, rows, model = batch.file, batch.samples.rows, batch.model
-    only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), model.reference_.features))
+    only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), watched_features(model)))
     held, summed = np.setdiff1d(inputs, only_summed), np.zeros(file.values.shape[1], dtype=bool)
-    summed[batch.columns[only_summed]] = True
+    summed[batch.columns[only_summed]], shares = True, np.zeros(len(summed))
+    shares[batch.columns[only_summed]] = library_shares(model)[only_summed]
     if file.kind != "sparse":
         check_size(file.name, len(rows), len(batch.names), 8 * len(rows) * len(held))
-    block, totals = file.values.gather(rows, batch.columns[held], summed)
+    block, (totals, blank) = file.values.gather(rows, batch.columns[held], summed, shares)
+    totals /= np.maximum(1 - blank / (shares.sum() or 1.0), 1e-6)
     if len(infinite := np.flatnonzero(~np.isfinite(totals))):
         raise ValueError(
             f"{file.name}, {file.raw.place(rows[infinite[0]])}: a value is infinite; "
@@ -207,20 +232,23 @@ def _dense_features(batch: Batch, block: Any, inputs: Index, covariates: Covaria
     selected, added = batch.model.get_support(indices=True), np.arange(len(batch.columns), len(names))
     is_large = isinstance(file.values, OnDisk) or file.kind == "packed"
     held = np.unique(np.concatenate([inputs, selected, added])) if is_large else np.arange(len(names))
-    # Feature i is column `place[i]` of `numbers`. All that are not held share a last column of NaN.
+    # Feature i is column `place[i]` of `numbers`. All that are not held share a last column.
     place, shape = np.full(len(names), len(held)), (len(samples.rows), len(held) + is_large)
     place[held] = np.arange(len(held))
     dtype = np.result_type(block.dtype, np.float64 if covariates.levels else np.float32)
     check_size(file.name, shape[0], len(names), shape[0] * shape[1] * dtype.itemsize)
     numbers = np.full(shape, np.nan, dtype, "F")
+    if batch.model.normalize_ == "library":  # `_gather` has put their sum in another
+        numbers[:, len(held) :] = 0
     numbers[:, place[inputs]] = block.toarray() if sparse.issparse(block) else block
     numbers[:, place[added]] = covariates.values
 
     if _can_align(batch, strict=strict):
         _align(batch, numbers, place, inputs)
     coded = _code_categories(batch, numbers, place)
-    if len(selected):
-        _check_blank(batch, numbers[:, place[selected]])
+    if len(selected) and np.isnan(numbers[:, place[held]]).all():
+        problem = "has no usable value for any feature of the model; fill in those columns."
+        raise ValueError(" ".join([f"{file.name} {problem}", *batch.notes]))
     if not is_large:
         return build_frame(numbers, coded, names, samples.names)
     levels = {i: column.levels for i, column in coded.items()}
@@ -251,10 +279,8 @@ def _can_align(batch: Batch, *, strict: bool) -> bool:
 
 def _align(batch: Batch, numbers: Array, place: Index, inputs: Index) -> None:
     """Make the genotypes in `numbers` count the allele that they counted in training."""
-    fitted, keys = batch.model.model_, (COUNTED_ALLELE, OTHER_ALLELE)
-    worth = [float(level or 1) for level in fitted.coding.level_names()]
-    dosage = np.bincount(fitted.coding.features, fitted.mean * worth, len(place))
-    sites = np.intersect1d(fitted.coding.features, inputs)
+    dosage, keys = training_dosages(batch.model), (COUNTED_ALLELE, OTHER_ALLELE)
+    sites = np.intersect1d(batch.model.get_support(indices=True), inputs)
     counted, other = (np.asarray(batch.model.metadata_[key])[sites] for key in keys)
     first, second = (batch.file.features[key][batch.columns[sites]] for key in keys)
     names, frequency = [batch.names[i] for i in sites], dosage[sites] / 2
@@ -278,21 +304,15 @@ def _code_categories(batch: Batch, numbers: Array, place: Index) -> dict[int, Co
     return coded
 
 
-def _check_blank(batch: Batch, selected: Array) -> None:
-    blank, problem = np.isnan(selected).all(axis=1), "no usable value for any feature of the model"
-    if blank.all():
-        raise ValueError(" ".join([f"{batch.file.name} has {problem}; fill in those columns.", *batch.notes]))
-    if names := [batch.samples.names[i] for i in np.flatnonzero(blank)]:
-        batch.notes.append(f"Samples with {problem}, whose labels mean nothing: {listing(names)}.")
-
-
-def _check(batch: Batch, X: Any, present: Mask, *, check_scale: bool) -> None:
+def _check(batch: Batch, X: Any, present: Mask, *, impute: bool, check_scale: bool) -> None:
     """Run the model's own checks, and name the file in what they raise."""
     model, way_out = batch.model, ""
+    table = as_table(X, getattr(model, "feature_names_in_", None))
     try:
         model.check_coverage(present)
+        model.check_blanks(table, impute=impute)
         if check_scale:
             way_out = ". --skip-scale-check labels the samples regardless"
-            model.check_scale(as_table(X, getattr(model, "feature_names_in_", None)), present)
+            model.check_scale(table, present)
     except ValueError as error:
         raise ValueError(f"{batch.file.name}: {error}{way_out}") from None

@@ -52,7 +52,9 @@ def short_library(normalizer: Normalizer, present: Mask) -> str | None:
 
 def blank_library(normalizer: Normalizer, reference: ScaleCheck, table: Table) -> str | None:
     """Genes that are blank in every sample are absent. In one or two samples, that may be chance."""
-    if (len(table) < 3 and normalizer.fills_blanks) or not len(features := table.incomplete):
+    if normalizer.method != "library" or (len(table) < 3 and normalizer.fills_blanks):
+        return None
+    if not len(features := table.incomplete):
         return None
     present = np.ones(table.shape[1], bool)
     present[features] = table.blanks(features).matrix.moments([Rows.everything(len(table))])[0].mean < 1
