@@ -17,7 +17,7 @@ from widesift.cli.outputs import (
     model_file,
     write_outputs,
 )
-from widesift.cli.predict import FAR, far_samples, label_samples
+from widesift.cli.predict import FAR, blank_samples, far_samples, label_samples
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
 from widesift.io.layout.label_columns import name_key
@@ -43,14 +43,16 @@ def run_evaluate(
         dataset = ws.read(data, model=fitted, **reading)
         truth = _as_classes(np.asarray(dataset.y), classes)
         dataset = replace(dataset, y=truth)
-        result = label_samples(fitted, dataset).rename(columns={"label": "predicted"})
-        variates = np.asarray(fitted.transform(dataset.input_for(fitted)))
+        result, found = label_samples(fitted, dataset)
+        result = result.rename(columns={"label": "predicted"})
     trained = in_training(dataset.sample_names, fitted.metadata_)
     trained &= dataset.has_identifiers and not ignore_names
     result.insert(1, "label", truth)
     result["in_training"] = trained
     # Training samples would flatter the error. If there are no others, the verdict says what it is worth.
-    counts = ~trained | trained.all()
+    counts = (~trained | trained.all()) & found.is_labelled
+    if not counts.any():
+        raise ValueError(" ".join(["no new sample can be scored.", *blank_samples(dataset, found)]))
     scored = result[counts]
     groups = None if dataset.groups is None else dataset.groups[counts]
     measures = measure(
@@ -61,13 +63,14 @@ def run_evaluate(
     confounded = confounded_columns(dataset.annotations[counts], truth[counts], groups)
     verdict = judge(measures, fitted, samples="the cohort's samples")
     cautions = [*verdict.cautions, *far_samples(scored), *confounding_caution(confounded)]
+    cautions += blank_samples(dataset, found)
     if unseen:
         cautions.insert(
             0, f"Classes that the model never saw, whose samples all count as errors: {listing(unseen)}."
         )
     verdict = _with_overlap(replace(verdict, cautions=cautions), repeated, is_all=bool(trained.all()))
     features = describe_features(fitted, None)
-    page = cohort_page(fitted, dataset, measures, scored, variates[counts], features, verdict)
+    page = cohort_page(fitted, dataset, measures, scored, found.variates[counts], features, verdict)
     summary = summarise(dataset, measures, verdict) | {
         "n_selected": len(selected_names(features)),
         "unseen_classes": unseen,

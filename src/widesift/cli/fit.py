@@ -26,6 +26,7 @@ from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import find_name
 from widesift.matrix.table import COUNTED_ALLELE
 from widesift.report.confounding import confounded_columns, confounding_caution
+from widesift.report.data_faults import data_cautions
 from widesift.report.methods import NORMALIZED
 from widesift.report.page import fit_page
 from widesift.report.tables import coefficient_table, describe_features, feature_table, selected_names
@@ -78,7 +79,8 @@ def fit_and_write(
         selected = selected_names(features)
         confounded = confounded_columns(dataset.annotations, y, dataset.groups)
         verdict = judge(assessment, model, p_value=assessment.p_value)
-        verdict = replace(verdict, cautions=verdict.cautions + confounding_caution(confounded))
+        cautions = confounding_caution(confounded) + data_cautions(model, dataset)
+        verdict = replace(verdict, cautions=verdict.cautions + cautions)
         page = fit_page(model, dataset, assessment, features, verdict, seed)
 
     codes, classes = pd.factorize(y, sort=True)
@@ -109,7 +111,9 @@ def fit_and_write(
     write_outputs({out / name: text for name, text in zip(RESULT_FILES, contents, strict=True)}, force=force)
 
     print_data(summary)
-    advice = " (--normalize overrides this choice)" * (model.normalize == "auto")
+    advice = " (--normalize overrides this choice)" * (
+        model.normalize == "auto" and COUNTED_ALLELE not in dataset.metadata
+    )
     say(f"Values    {NORMALIZED[model.normalize_]}{advice}")
     if selected:
         strongest = listing(dataset.readable(selected))
@@ -122,11 +126,9 @@ def fit_and_write(
 
 
 def _estimator(dataset: Dataset, normalize: str = "auto", priors: Any = None, **settings: Any) -> Any:
-    if COUNTED_ALLELE in dataset.metadata:
-        # Either allele may be the counted one, and only plain counts can be turned from one to the other.
-        if normalize not in ("auto", "none"):
-            raise ValueError("genotypes are used as they are; leave --normalize out")
-        normalize = "none"
+    # Either allele may be the counted one, and only plain counts can be turned from one to the other.
+    if COUNTED_ALLELE in dataset.metadata and normalize not in ("auto", "none"):
+        raise ValueError("genotypes are used as they are; leave --normalize out")
     if isinstance(priors, dict):
         classes, typed, priors = sorted(set(np.asarray(dataset.y))), priors, {}
         for name, share in typed.items():

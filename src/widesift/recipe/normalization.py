@@ -31,6 +31,13 @@ class Normalizer:
         means = table.matrix.moments([rows])[0].mean * measured
         return cls(method, measured, 1.0, (means / (means.sum() or 1.0)).astype(np.float32), True)
 
+    @property
+    def formula(self) -> str:
+        scaled = "x" if self.size == 1 else f"{self.size:.12g} * x"
+        return {"none": "x", "log": f"ln(1 + {scaled})", "library": f"ln(1 + {scaled} / library)"}[
+            self.method
+        ]
+
     def libraries(self, table: Table) -> Floats | None:
         """Each sample's total, if the method divides by it."""
         if self.method != "library":

@@ -17,16 +17,14 @@ NORMALIZED = {"none": "used as they are", "log": "logged", "library": "divided b
 def preparation(estimator: Any) -> list[str]:
     """What the model does to the values, a sentence for each step."""
     normalizer = estimator.model_.normalizer
-    formula = {
-        "none": "",
-        "log": ", as ln(1 + x)",
-        "library": f", as ln(1 + {normalizer.size:,.12g} x / the sample's total)",
-    }[normalizer.method]
-    chosen = "; cross-validation chose among the normalisations that apply" * (estimator.normalize == "auto")
+    formula = f", as {normalizer.formula}" * (normalizer.method != "none")
+    chosen = "; the kind of data and cross-validation chose this" * (estimator.normalize == "auto")
     steps = [
         f"Values were {NORMALIZED[normalizer.method]}{formula}{chosen}.",
         "A missing value takes its feature's mean in the training samples.",
     ]
+    if len(estimator.model_.fences.features):
+        steps.append("Values far outside a feature's range in the training samples are capped.")
     if estimator.covariates is not None:
         steps.append(f"Covariates, always kept and never penalised: {listing(estimator.covariates, 20)}.")
     return steps
@@ -55,6 +53,9 @@ def fitting(estimator: Any) -> str:
         text += "A logistic model of the out-of-fold projections did better, and replaced the last step. "
     if estimator.priors is None and not estimator.balanced:
         return text + "The priors were the classes' shares of the samples."
+    text += "Priors reweighed the probabilities, after selection. " * (
+        estimator.model_.prior_ratios is not None
+    )
     if np.ptp(estimator.model_.priors) < 1e-12:
         return text + "The classes had equal priors."
     pairs = zip(estimator.classes_, estimator.model_.priors, strict=True)
