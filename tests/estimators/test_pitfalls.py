@@ -96,5 +96,5 @@ def test_theory_alpha_holds_with_covariates():
 def test_a_trial_on_some_rows_chooses_the_normalisation(shrink):
     shrink("a trial on 60 rows")
     rng, y = np.random.default_rng(0), np.arange(200) % 2
-    model = ws.SparseLDACV(normalize="auto").fit(rng.poisson(50.0 * (1 + y[:, None]), (200, 80)), y)
+    model = ws.SparseLDACV().fit(rng.poisson(rng.lognormal(1, 1, 80) * (1 + y[:, None])), y)
     assert set(model.cv_results_["normalize"]) == {"log"}

@@ -86,10 +86,10 @@ def test_one_row_equals_its_row_in_a_batch():
     X, y = planted(shift=1.5)
     model = ws.SparseLDACV(alphas=10).fit(X, y)
     new = 3 * planted(seed=1)[0]
-    batch = model.predict_proba(new)
-    assert_allclose(np.vstack([model.predict_proba(row[None]) for row in new]), batch)
+    batch = model.predict_proba(new, check=False)
+    assert_allclose(np.vstack([model.predict_proba(row[None], check=False) for row in new]), batch)
     assert_allclose(batch.sum(axis=1), 1)
-    assert_array_equal(model.classes_[batch.argmax(axis=1)], model.predict(new))
+    assert_array_equal(model.classes_[batch.argmax(axis=1)], model.predict(new, check=False))
 
 
 def test_selected_table_names_twins():

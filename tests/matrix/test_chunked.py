@@ -64,8 +64,8 @@ def test_all_folds_share_the_screen_and_the_fetch():
     X, y = counts(60, 4000)
     stored, passes = KINDS["disk_csr"](X, None), []
     with reporting(lambda done, total: passes.append(done == 0)):
-        ws.SparseLDACV(screen=100).fit(stored, y)
-    assert sum(passes) == 4  # infinities, the screen, the screened columns, and the scale check's
+        ws.SparseLDACV(screen=100, normalize="none").fit(stored, y)
+    assert sum(passes) == 5  # infinities, blanks, the screen, the screened columns, and the scale check's
 
 
 @pytest.mark.parametrize("shape", [(90, 400), (5000, 60)])

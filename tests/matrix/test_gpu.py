@@ -184,13 +184,13 @@ def test_without_cupy_a_model_still_predicts_and_a_fit_says_what_to_install(tmp_
     ws.save(model, tmp_path / "model.npz")
     program = (
         "import sys; sys.modules['cupy'] = None; import numpy as np, widesift as ws;"
-        "model = ws.load(sys.argv[1]); print(*model.predict(3 * np.eye(20)));"
+        "model = ws.load(sys.argv[1]); print(*model.predict(3 * np.eye(20), check=False));"
         "model.fit(np.eye(20), np.arange(20) % 2)"
     )
     done = subprocess.run(
         [sys.executable, "-c", program, tmp_path / "model.npz"], capture_output=True, text=True
     )
-    assert done.stdout.split() == list(map(str, model.predict(3 * np.eye(20))))
+    assert done.stdout.split() == list(map(str, model.predict(3 * np.eye(20), check=False)))
     assert "ImportError: a GPU needs CuPy; install" in done.stderr
 
 

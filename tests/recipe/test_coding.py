@@ -51,7 +51,7 @@ def test_unseen_category_is_missing():
     X, y = mixed_frame()
     model = ws.SparseLDA().fit(X, y)
     unseen = model.predict_proba(X.assign(site="elbow"))
-    assert_allclose(unseen, model.predict_proba(X.assign(site=None)))
+    assert_allclose(unseen, model.predict_proba(X.assign(site=None), check=False))
     assert not np.allclose(unseen, model.predict_proba(X.assign(site="arm")))
 
 

@@ -64,7 +64,7 @@ def test_auto_finds_the_library_size_and_is_saved(convert, tmp_path):
 def test_auto_keeps_the_depth_when_it_is_the_signal():
     rng = np.random.default_rng(0)
     y = np.arange(60) % 2
-    X = rng.poisson(50.0 * (1 + y[:, None]), (60, 80))
+    X = rng.poisson(rng.lognormal(1, 1, 80) * (1 + y[:, None]))
     assert ws.SparseLDACV(normalize="auto").fit(X, y).normalize_ == "log"
 
 

@@ -15,13 +15,13 @@ from widesift.report.confounding import confounded_columns
 from widesift.report.tables import describe_features
 
 
-def counts(seed):
+def counts(seed, gaps=0.05):
     """Counts of uneven depth with gaps, a category that marks a class, and an age."""
     rng = np.random.default_rng(seed)
     frame = study(["a", "b", "c"], seed, p=60, shift=2.0)
     genes = frame.columns[:60]
     frame[genes] = rng.poisson(np.exp(frame[genes] / 2 + 3) * rng.uniform(1, 4, (60, 1)))
-    frame[genes] = frame[genes].mask(rng.random((60, 60)) < 0.05)
+    frame[genes] = frame[genes].mask(rng.random((60, 60)) < gaps)
     site = np.where(frame["label"] == "b", "north", rng.choice(["south", "west"], 60))
     return frame.assign(site=np.where(rng.random(60) < 0.15, "west", site), age=rng.integers(20, 80, 60))
 
@@ -37,6 +37,7 @@ def scores_by_hand(table, sample):
             value = float(row["value_if_missing"])
         else:
             value = eval(row["value"], {"x": float(cell), "ln": math.log, "library": library})
+            value = min(max(value, float(row["lowest"] or "-inf")), float(row["highest"] or "inf"))
         for name in scores:
             scores[name] += value * float(row[f"score_{name}"])
     return scores
@@ -49,17 +50,18 @@ def rows(path):
 @pytest.mark.parametrize("normalize", ["none", "log", "library"])
 def test_a_label_and_its_probability_can_be_computed_by_hand(tmp_path, normalize):
     options = ["--normalize", normalize, "--covariate", "age", "--priors", "a=0.2,b=0.3,c=0.5"]
-    sharpness = fit(counts(0), tmp_path, *options, "--repeats", 1)["sharpness"]
-    new = counts(1)
-    new.loc[:5, "site"] = "moon"
+    fit(counts(0), tmp_path, *options, "--repeats", 1)
+    new = counts(1, gaps=0)
+    new.loc[:5, "g0"] = 10**7
     new.to_csv(tmp_path / "new.csv", index=False)
     run("predict", tmp_path, tmp_path / "new.csv", "--out", tmp_path / "labels.csv")
-    table = rows(tmp_path / "coefficients.csv")
+    *table, exponent, weight = rows(tmp_path / "coefficients.csv")
     assert {"(intercept)", "age", "site", "g0"} <= {row["feature"] for row in table}
     for sample, answer in zip(rows(tmp_path / "new.csv"), rows(tmp_path / "labels.csv"), strict=True):
         scores = scores_by_hand(table, sample)
-        assert max(scores, key=scores.get) == answer["label"]
-        odds = {name: (1 + max(scores.values()) - score) ** -sharpness for name, score in scores.items()}
+        top, power = max(scores.values()), -float(exponent["score_a"])
+        odds = {k: float(weight[f"score_{k}"]) * (1 + top - score) ** power for k, score in scores.items()}
+        assert max(odds, key=odds.get) == answer["label"]
         assert odds["a"] / sum(odds.values()) == pytest.approx(float(answer["p_a"]))
 
 

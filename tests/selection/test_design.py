@@ -103,9 +103,10 @@ def test_restacking_mends_classes_of_unequal_spread(tmp_path):
         return rng.exponential(size=(n, 6)) * np.where(y[:, None], 4.0, 1.0), y
 
     (X, y), (new, truth) = draw(1000, 0), draw(10_000, 1)
-    model = ws.SparseLDACV().fit(X, y)
+    model = ws.SparseLDACV(normalize="none").fit(X, y)
     assert model.score(new, truth) > LinearDiscriminantAnalysis().fit(X, y).score(new, truth) + 0.015
-    assert_allclose(model.decision_function(new), new @ model.coef_[0] + model.intercept_, atol=1e-9)
+    capped = np.minimum(new, model.model_.fences.limits[1])
+    assert_allclose(model.decision_function(new), capped @ model.coef_[0] + model.intercept_, atol=1e-9)
     ws.save(model, tmp_path / "m.npz")
     assert_array_equal(ws.load(tmp_path / "m.npz").predict_proba(new), model.predict_proba(new))
 

@@ -51,8 +51,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             fit = self.fit_rows(table, labels, groups)
             normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
             seen = Glimpse.of(table, labels.rows, normalizer, chosen)
-            lack = float(normalizer.lacking(table)[labels.rows.selector].max())
-            self.reference_ = ScaleCheck.learn(seen, chosen, labels.codes[seen.samples], lack)
+            self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
             if fit.results:
                 outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
                 fit = replace(fit, breached=Fences(), outliers=outliers)

@@ -13,8 +13,10 @@ GLANCES, ENOUGH_VALUES = (128, 1024), 1500
 # Raw measurements lean to the right within a feature. Logarithms of them hardly do.
 LEAST_SKEW = 0.25
 # The 99th percentile of all values over their median. Logarithms are seldom past the first, and raw
-# measurements seldom short of the second, unless they are small counts.
+# measurements seldom short of the second, unless they are small counts, or counts of `UNEVEN` depth.
 LIGHT_TAIL, HEAVY_TAIL = 2.5, 10.0
+# The deepest tenth of the samples over the shallowest tenth.
+UNEVEN = 2.0
 # A sum over fewer features than this is not a library size.
 SMALLEST_LIBRARY = 50
 # The unit of values that are not counts is the smallest value of this share of the features.
@@ -58,7 +60,10 @@ def data_kind(requested: str, table: Table, rows: Rows, measured: Mask) -> DataK
     reads = np.nansum(glance, axis=0) / len(glance) / unit
     is_bulk = bool(step and reads[reads < LOW_COUNT].sum() < LOW_SHARE * reads.sum())
     order = ("library", "log") if step else ("log", "library")
-    is_raw = tail >= HEAVY_TAIL or (step and np.median(positive) < LOW_COUNT * step)
+    shallow, deep = np.quantile(np.nansum(glance, axis=1), [0.1, 0.9])
+    is_raw = tail >= HEAVY_TAIL or (
+        step and (np.median(positive) < LOW_COUNT * step or deep > UNEVEN * shallow)
+    )
     suited = (*order, "none") if is_raw else ("none", *order)
     methods = tuple(each for each in suited if each != "library" or measured.sum() >= SMALLEST_LIBRARY)
     return DataKind(methods[:2] if is_auto else (requested,), unit, is_bulk)

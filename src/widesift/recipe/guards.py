@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,10 @@ from scipy import special
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
+from widesift.recipe.labels import Labels
 from widesift.recipe.model import Model
 from widesift.recipe.normalization import Normalizer
-from widesift.recipe.scale_check import ScaleCheck, both_values, spaced
+from widesift.recipe.scale_check import Glimpse, ScaleCheck, both_values, spaced
 
 # The key of a table's metadata, or a frame's `attrs`, for the checks that its reader was told to skip.
 WAIVED, SCALE, BLANKS = "waived_checks", "scale", "blanks"
@@ -23,6 +24,8 @@ MOST_JUDGED = 500
 ABSENT_LIBRARY = 0.05
 # A blank column is taken for an absent one if training gave any such column less than this chance.
 BLANK_CHANCE = 0.001
+# How often a feature is taken to be blank, if the model file does not say.
+UNKNOWN_RATE = 0.5
 # A batch is mostly far if over half of it is, and a sound batch with this share far would seldom look so.
 SOUND_FAR_SHARE, FAR_CHANCE = 0.2, 0.001
 
@@ -37,6 +40,21 @@ def unchecked() -> Iterator[None]:
         yield
     finally:
         checking.reset(token)
+
+
+def learn_reference(model: Model, table: Table, labels: Labels, seen: Glimpse) -> ScaleCheck:
+    """What the checks need to know of the training data."""
+    chosen = model.coding.inputs
+    rates, part = np.zeros(len(chosen)), table.take(chosen)
+    if len(chosen) and len(gappy := part.incomplete):
+        weights = [
+            labels.rows.weights * (labels.codes == k) for k in np.unique(labels.codes[labels.rows.index])
+        ]
+        pooled, *by_class = part.blanks(gappy).matrix.moments([labels.rows, *map(Rows, weights)])
+        rates[gappy] = np.max([each.mean for each in by_class], axis=0)
+        rates = np.maximum(rates, pooled.mean.sum() / len(chosen))
+    lack = float(model.normalizer.lacking(table)[labels.rows.selector].max())
+    return replace(ScaleCheck.learn(seen, chosen), blank_rates=rates, library_lack=lack)
 
 
 def short_library(normalizer: Normalizer, present: Mask) -> str | None:
@@ -108,15 +126,9 @@ class Batch:
         if n == 1 or not len(places := self.inputs.incomplete):
             return np.zeros(0, np.intp)
         shares = self.inputs.blanks(places).matrix.moments([Rows.everything(n)])[0].mean
-        features = model.coding.inputs[places[shares == 1]]
-        # Of a category, or from a model that did not record it, the rate is unknown.
-        known = (
-            {}
-            if reference.blank_rates is None
-            else dict(zip(reference.features, reference.blank_rates, strict=True))
-        )
-        rates = np.array([known.get(feature, 0.5) for feature in features])
-        return np.asarray(features[len(model.coding.inputs) * rates**n < BLANK_CHANCE])
+        rates = UNKNOWN_RATE if reference.blank_rates is None else reference.blank_rates[places]
+        is_unlikely = len(model.coding.inputs) * rates**n < BLANK_CHANCE
+        return model.coding.inputs[places[(shares == 1) & is_unlikely]]
 
     def blank_columns(self) -> str | None:
         if not len(blank := self.blank_features()):

@@ -59,16 +59,17 @@ class ScaleCheck:
     sizes: Floats  # the range of `_sizes` over training samples: on all the features, then on the selected
     whole_share: float  # of the raw values that are not zero
     raw_high: float
-    blank_rates: Floats | None = None  # how often each is blank, in the class in which it most often is
+    blank_rates: Floats | None = (
+        None  # how often each selected feature is blank, in the class in which it most often is
+    )
     library_lack: float = 0.0  # the most of a library that a training sample's blanks stood for
 
     @classmethod
-    def learn(cls, seen: Glimpse, chosen: Index, classes: Index, library_lack: float) -> "ScaleCheck":
+    def learn(cls, seen: Glimpse, chosen: Index) -> "ScaleCheck":
         values, is_blank = seen.values, np.isnan(seen.values)
         typical = _magnitudes(values).sum(axis=0) / np.maximum((~is_blank).sum(axis=0), 1)
         selected = np.isin(seen.features, chosen)
         sizes = [_sizes(values[:, which], typical[which]) for which in (slice(None), selected)]
-        rates = [is_blank[classes == k].mean(axis=0) for k in np.unique(classes)] if is_blank.any() else [0.0]
         return cls(
             seen.features,
             selected,
@@ -78,10 +79,6 @@ class ScaleCheck:
             np.array([[size.min(initial=np.inf), size.max(initial=0.0)] for size in sizes]),
             _whole_share(seen.raw),
             float(np.fmax.reduce(seen.raw, axis=None, initial=0.0)),
-            np.maximum(
-                np.max(rates, axis=0), np.full(len(selected), is_blank.mean() if is_blank.size else 0.0)
-            ),
-            library_lack,
         )
 
     def other_scale(self, raw: Floats, values: Floats, describe: Callable[[int], str]) -> str | None:

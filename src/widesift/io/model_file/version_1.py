@@ -63,7 +63,7 @@ def migrate(header: dict[str, Any], arrays: Mapping[str, Any]) -> dict[str, Any]
         "prediction/integer_fraction": watched["whole_share"],
         "prediction/largest_input": watched["raw_high"],
         "prediction/library_fractions": watched["library_shares"],
-        "summary/importance": model["weight"],
+        "prediction/column_weight": model["weight"],
         "summary/marked_class": model["marks"],
         "summary/duplicates": model["twins"],
         "summary/axis_centers": model["centroids"],
