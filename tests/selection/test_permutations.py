@@ -8,13 +8,13 @@ from scipy.stats import chisquare
 
 import widesift as ws
 from problems import planted
-from widesift.selection.permutations import shuffle_labels
+from widesift.selection.permutations import shuffle_rows
 
 
 def test_every_shuffle_that_the_design_allows_is_equally_likely():
     groups, codes = np.array([0, 3, 1, 0, 2, 3, 2, 2]), np.array([0, 0, 1, 0, 1, 2, 1, 1])
     rng = np.random.default_rng(0)
-    seen = Counter(tuple(shuffle_labels(codes, groups, rng)) for _ in range(1200))
+    seen = Counter(tuple(codes[shuffle_rows(codes, groups, rng)]) for _ in range(1200))
     assert len(seen) == 3 * 2  # which of three pure groups is class 0, and the order within the mixed one
     for shuffled in map(np.array, seen):
         assert sorted(shuffled[groups == 3]) == [0, 2]

@@ -90,7 +90,10 @@ _out_folder = _option("--out DIR", "The folder for the results.", type=_OUT, req
 # The empty default makes the reader list the candidate columns.
 _target = _option("--target COLUMN", "Class labels. Omit it to list candidates.", default="")
 _groups = _together(
-    _option("--groups COLUMN", "Marks related samples, such as repeats from one patient."),
+    _option(
+        "--groups COLUMN",
+        "Marks related samples, such as a patient's (default: found; 'none' for no groups).",
+    ),
     _option("--group-pattern REGEX", "The part of each --groups value that is the group."),
 )
 _model = click.argument("model", type=click.Path(exists=True, path_type=Path))

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import widesift as ws
 from widesift._messages import counted, listing
-from widesift._types import Array
+from widesift._types import Array, Mask
 from widesift.cli.outputs import (
     check_outputs,
     format_frame,
@@ -20,13 +21,16 @@ from widesift.cli.outputs import (
 from widesift.cli.predict import FAR, far_samples, label_samples
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
+from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import name_key
 from widesift.io.sample_hashes import in_training
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
 from widesift.report.verdict import Verdict, judge
-from widesift.selection.measures import measure
+from widesift.selection.covariates import Covariates
+from widesift.selection.measures import Measures, beyond_covariates, measure
+from widesift.selection.subjects import enough_groups
 
 RESULT_FILES = ("report.html", "predictions.csv", "summary.json")
 
@@ -56,16 +60,21 @@ def run_evaluate(
     measures = measure(
         truth[counts], scored["predicted"], scored[[f"p_{name}" for name in classes]], classes, groups
     )
+    if alone := _covariates_alone(fitted, dataset, counts):
+        measures = beyond_covariates(measures, alone)
 
     unseen, repeated = sorted(set(truth).difference(classes)), result["sample"][trained].tolist()
     confounded = confounded_columns(dataset.annotations[counts], truth[counts], groups)
-    verdict = judge(measures, fitted, samples="the cohort's samples")
+    verdict = judge(measures, fitted, is_cohort=True)
     cautions = [*verdict.cautions, *far_samples(scored), *confounding_caution(confounded)]
     if unseen:
         cautions.insert(
             0, f"Classes that the model never saw, whose samples all count as errors: {listing(unseen)}."
         )
     verdict = _with_overlap(replace(verdict, cautions=cautions), repeated, is_all=bool(trained.all()))
+    if reading["groups"] is None and groups is not None:
+        note = f"The samples come from {counted(len(set(groups)), 'subject')}, which widens the intervals."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
     features = describe_features(fitted, None)
     page = cohort_page(fitted, dataset, measures, scored, variates[counts], features, verdict)
     summary = summarise(dataset, measures, verdict) | {
@@ -82,6 +91,16 @@ def run_evaluate(
     print_data(summary)
     print_result(measures, verdict, "on this cohort")
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+
+
+def _covariates_alone(model: Any, dataset: Dataset, rows: Mask) -> Measures | None:
+    """The cross-validated measures of the model's covariates in the cohort, if it has enough samples."""
+    covariates, y = Covariates.of(model, dataset.table), np.asarray(dataset.y)[rows]
+    groups = np.arange(len(y)) if dataset.groups is None else pd.factorize(dataset.groups[rows])[0]
+    if covariates is None or not enough_groups(groups, pd.factorize(y)[0]):
+        return None
+    priors = "uniform" if getattr(model, "balanced", False) else None
+    return ws.assess(ws.SparseLDA(alpha=0, priors=priors), covariates.table[rows], y, groups)
 
 
 def _as_classes(labels: Array, classes: list[str]) -> Array:

@@ -25,11 +25,13 @@ from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import find_name
 from widesift.matrix.table import COUNTED_ALLELE
+from widesift.recipe.labels import read_labels
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.methods import NORMALIZED
 from widesift.report.page import fit_page
 from widesift.report.tables import coefficient_table, describe_features, feature_table, selected_names
 from widesift.report.verdict import judge
+from widesift.selection.grouping import NO_GROUPS, find_groups
 
 _TABLES = ("features.csv", "coefficients.csv", "out_of_fold.csv")
 RESULT_FILES = ("report.html", MODEL_FILE, *_TABLES, "summary.json")
@@ -39,7 +41,7 @@ def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
     """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
     reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}
-    fit_and_write(ws.read(data, **reading), out, **options)
+    fit_and_write(ws.read(data, **reading), out, is_grouped=reading["groups"] != NO_GROUPS, **options)
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
 
 
@@ -51,6 +53,7 @@ def fit_and_write(
     device: str = "cpu",
     repeats: int | None = None,
     permutations: int = 0,
+    is_grouped: bool = True,
     **settings: Any,
 ) -> list[str]:
     """Write the results, print the summary and return the selected features. `settings` go to the model."""
@@ -61,13 +64,19 @@ def fit_and_write(
     with explain_compiling():
         with threads(jobs):
             table = table.on(device)
-        model.fit(table, y, groups=dataset.groups)
+            groups = dataset.groups if is_grouped else NO_GROUPS
+            grouping = find_groups(None, table, read_labels(y, len(y)), groups)
+        dataset = replace(dataset, groups=grouping.groups)
+        if grouping.found and not grouping.obstacle:
+            say(f"Note: {grouping.note}")
+            dataset = replace(dataset, notes=(*dataset.notes, grouping.note))
+        model.fit(table, y, groups=grouping)
         with progress_bar("Estimating the error") as advance:
             assessment = ws.assess(
                 model,
                 table,
                 y,
-                groups=dataset.groups,
+                groups=grouping,
                 repeats=repeats or "auto",
                 permutations=permutations,
                 random_state=seed,

@@ -7,7 +7,7 @@ import widesift as ws
 from widesift._messages import listing
 from widesift.cli.terminal import say
 from widesift.io.dataset import Dataset
-from widesift.report.verdict import Verdict, interval
+from widesift.report.verdict import BASELINES, Verdict, interval
 from widesift.selection.measures import Measures
 
 
@@ -36,7 +36,7 @@ def print_data(summary: dict[str, Any]) -> None:
 
 def print_result(measures: Measures, verdict: Verdict, source: str, p_value: float | None = None) -> None:
     say(f"Error     {measures.error:.1%} {source} ({interval(measures.error_interval)})")
-    say(f"Baseline  {measures.baseline_error:.1%} by always answering the largest class")
+    say(f"Baseline  {measures.baseline_error:.1%} by {BASELINES[measures.baseline]}")
     if p_value is not None:
         say(f"p-value   {p_value:.2g} against shuffled labels")
     say(f"Verdict   {verdict.headline}")

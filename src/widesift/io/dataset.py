@@ -31,7 +31,7 @@ class Dataset:
     feature_names, sample_names : as typed. Samples with no identifier are numbered from 1.
     has_identifiers : whether `sample_names` are identifiers, and not just row numbers.
     covariates : the features that are covariates, for the estimator's argument of that name.
-    groups : each sample's group, or None.
+    groups : each sample's group, from the column that was named or that marks subjects; or None.
     annotations : DataFrame of text, one row a sample: the other columns that describe the samples.
         A column of an AnnData file with over 50,000 distinct floats stays numeric.
     symbols : a readable name for each feature ("" if unknown), or None if no annotation gives any.

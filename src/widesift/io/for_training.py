@@ -27,7 +27,7 @@ from widesift.io.text.columns import (
     to_numbers,
 )
 from widesift.matrix import Table, as_table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
+from widesift.matrix.table import COUNTED_ALLELE, LISTED, OTHER_ALLELE, SAMPLE_NAMES, SUBJECT_COLUMN, SUBJECTS
 
 # Packed genotypes need no codes: their values are their own positions among these levels.
 _GENOTYPES = Coded(np.zeros(0, dtype=np.intp), ("0", "1", "2"))
@@ -80,6 +80,8 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     covariates = learn_covariates(samples.tables, samples.rows, roles.covariates, options.categorical)
     X, added = append_covariates(X, names, covariates), covariate_names(covariates.levels)
     metadata = _metadata(file, samples, features, covariates.levels, request.layer)
+    if options.only is not None:
+        metadata[LISTED] = True
     symbols = symbols and [symbols[j] for j in features] + [""] * len(added)
     notes += choice_notes + value_notes + covariates.notes
     return make_dataset(file, samples, X, names + added, covariates, notes, symbols, reasons, metadata)
@@ -155,6 +157,8 @@ def _metadata(
     repeats = {name for name in file.feature_names if REPEAT_MARK in name and name != stem(name)}
     metadata[REPEATED] = sorted(repeats | {stem(name) for name in repeats}.intersection(file.feature_names))
     metadata[SAMPLE_NAMES] = samples.names * samples.are_named
+    if samples.subjects:
+        metadata |= {SUBJECTS: samples.subjects.codes.tolist(), SUBJECT_COLUMN: samples.subjects.column}
     if levels:
         metadata[COVARIATES] = levels
     if layer is not None:

@@ -12,6 +12,7 @@ from widesift.io.layout.oriented_file import PathLike
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import Condition, Roles
 from widesift.io.layout.sheets import read_sheet
+from widesift.selection.grouping import NO_GROUPS
 
 
 def read(
@@ -50,7 +51,8 @@ def read(
     labels : a sample sheet, joined to the data by identifier, or a CLS file.
     target : the column of class labels, in the sheet or the file. Samples with no label are left out.
     model : a fitted model. The features are then matched to its own by name, and checked.
-    groups : the column that marks related samples, such as repeats from one patient.
+    groups : the column that marks related samples, such as repeats from one patient. By default it is
+        found, and "none" means that there is none.
     group_pattern : a regular expression that captures the group within each value of `groups`.
     covariates : columns of the sheet or the file, such as age or batch, to add after the features.
     where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
@@ -81,7 +83,7 @@ def read(
     )
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
-    if group_pattern is not None and groups is None:
+    if group_pattern is not None and groups in (None, NO_GROUPS):
         raise ValueError("--group-pattern needs --groups, the column to apply it to")
     if model is not None and (keep or drop or categorical or only is not None or annotation is not None):
         raise ValueError("a model fixes the features; leave out keep, drop, only, categorical and annotation")

@@ -1,18 +1,20 @@
 """The result in plain words. The page and the terminal say the same."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from widesift._messages import counted, listing
 from widesift.report.columns import covariate_features
+from widesift.selection.assessment import Assessment
 from widesift.selection.measures import Measures
 
 # From this ratio of the largest class to the smallest, the plain error can hide a missed class.
 UNBALANCED = 3.0
 # With fewer samples than this, a class's sensitivity could be almost anything.
 FEWEST_TO_ASSESS = 5
+BASELINES = {"largest class": "always answering the largest class", "covariates": "the covariates alone"}
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,33 @@ def interval(ends: tuple[float, float]) -> str:
 
 
 def judge(
-    measures: Measures,
-    estimator: Any,
-    *,
-    p_value: float | None = None,
-    samples: str = "held-out samples",
+    measures: Measures, estimator: Any, *, p_value: float | None = None, is_cohort: bool = False
 ) -> Verdict:
     """Claim success only if there is a signal and the whole interval is under the baseline.
 
-    A model that was asked to treat its classes equally is judged by its balanced error.
+    A model that was asked to treat its classes equally is judged by its balanced error. A fit is judged
+    without its priors, which move the labels but say nothing of the features.
     """
+    if not isinstance(measures, Assessment):
+        return _judge(measures, estimator, p_value, is_cohort)
+    verdict = _judge(measures.without_priors or measures, estimator, p_value, is_cohort)
+    clauses, detail = list(measures.caveats), verdict.detail
+    if measures.without_priors:
+        clauses.insert(0, "before the priors are applied")
+        detail = (
+            f"Before the priors are applied: {detail[0].lower()}{detail[1:]} With the priors, "
+            f"{measures.error:.1%} of these samples are misclassified."
+        )
+    headline = ", ".join([verdict.headline, *clauses]) if measures.has_signal else verdict.headline
+    return replace(
+        verdict, headline=headline, detail=detail, cautions=[*measures.caveats.values(), *verdict.cautions]
+    )
+
+
+def _judge(measures: Measures, estimator: Any, p_value: float | None, is_cohort: bool) -> Verdict:
+    samples = "the cohort's samples" if is_cohort else "held-out samples"
+    is_adjusted = measures.baseline == "covariates"
+    rival = BASELINES["covariates"] if is_adjusted else "chance"
     n_covariates = len(covariate_features(estimator))
     n_selected = len(np.setdiff1d(estimator.get_support(indices=True), covariate_features(estimator)))
     balanced = getattr(estimator, "balanced", False)
@@ -45,11 +64,11 @@ def judge(
     sizes, chance = counts[counts > 0], measures.balanced_baseline_error
     plain = (
         f"Of {samples}, {measures.error:.1%} are misclassified ({interval(measures.error_interval)}), "
-        f"against {measures.baseline_error:.1%} for always answering the largest class."
+        f"against {measures.baseline_error:.1%} for {BASELINES[measures.baseline]}."
     )
     even = (
         f"With each class counted equally, the error is {measures.balanced_error:.1%} "
-        f"({interval(measures.balanced_error_interval)}), against {chance:.1%} by chance."
+        f"({interval(measures.balanced_error_interval)}), against {chance:.1%} by {rival}."
     )
     if balanced:
         error, high, baseline = measures.balanced_error, measures.balanced_error_interval[1], chance
@@ -72,6 +91,9 @@ def judge(
     missed = classes[known & (counts >= FEWEST_TO_ASSESS) & (np.asarray(measures.sensitivity) < 0.5)].tolist()
 
     size = counted(n_selected, "feature") + f" and {counted(n_covariates, 'covariate')}" * bool(n_covariates)
+    target = rival if is_adjusted else "the baseline"
+    figures = f"{error:.1%} {'balanced error' if balanced else 'error'} against {baseline:.1%}"
+    is_no_better = round(error - baseline, 9) >= 0
     if n_selected == 0 and n_covariates:
         headline = "No signal beyond the covariates: no feature was selected"
         return Verdict("no signal", headline, f"The model has only the covariates. {detail}", cautions)
@@ -86,18 +108,23 @@ def judge(
     if high < baseline and measures.has_signal:
         if missed:
             cautions.append(f"Classes that are missed more often than found: {listing(missed)}.")
-        if n_covariates:
+        if n_covariates and not is_adjusted:
             cautions.append("The covariates share the credit; the features alone may do less well.")
-        kind = "balanced error" if balanced else "error"
-        headline = f"A model of {size} beats the baseline: {error:.1%} {kind} against {baseline:.1%}"
+        headline = f"A model of {size} beats {target}: {figures}"
         return Verdict("signal", headline, detail, cautions)
+    if measures.has_signal and is_cohort and is_no_better:
+        headline = f"The ranking carries over to this cohort, but the cut-off does not: {figures}"
+        advice = "The probabilities order the samples better than chance, but do not rely on the labels."
+        return Verdict("weak signal", headline, f"{detail} {advice}", cautions)
     if measures.has_signal:
         if not balanced and sizes.max() >= UNBALANCED * sizes.min():
             cautions.append("Fitting with --balanced gives the small classes as much weight as the large.")
         headline = f"Better than chance, but the model of {size} does not clearly beat the baseline"
+        if is_adjusted:
+            headline = f"The features add to the covariates, but do not clearly lower the error: {figures}"
         return Verdict("weak signal", headline, detail, cautions)
-    if round(error - baseline, 9) >= 0:
-        headline = f"No signal: the model of {size} does no better than the baseline"
+    if is_no_better:
+        headline = f"No signal: the model of {size} does no better than {target}"
         return Verdict("no signal", headline, f"{detail} Do not take its features as findings.", cautions)
-    headline = f"Inconclusive: the model of {size} is not clearly better than the baseline"
+    headline = f"Inconclusive: the model of {size} is not clearly better than {target}"
     return Verdict("inconclusive", headline, f"{detail} Its features may be chance findings.", cautions)

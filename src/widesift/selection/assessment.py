@@ -1,9 +1,10 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from threading import Lock
@@ -15,14 +16,17 @@ from sklearn.utils import indexable
 
 from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
-from widesift.matrix import as_table
+from widesift.matrix import Table, as_table
+from widesift.matrix.table import LISTED
 from widesift.recipe.arguments import check_count, random_generator
 from widesift.recipe.labels import Labels, read_labels
 from widesift.selection.common_axes import align
+from widesift.selection.covariates import Covariates
 from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_groups
-from widesift.selection.held_out import HeldOut, predict_foreign, predict_own
-from widesift.selection.measures import Measures, Outcomes, score
-from widesift.selection.permutations import p_value, shuffle_labels, statistic
+from widesift.selection.grouping import Grouping, find_groups
+from widesift.selection.held_out import HeldOut, is_own, predict_foreign, predict_own
+from widesift.selection.measures import Measures, Outcomes, beyond_covariates, is_clearly_closer, score
+from widesift.selection.permutations import p_value, shuffle_rows, statistic
 from widesift.selection.scheduling import on_threads, run_fits
 from widesift.selection.tuning import enough_threads
 
@@ -35,6 +39,13 @@ REPEATS, REPEAT_SAMPLES, REPEAT_CELLS = 3, 500, 10**7
 # A fifth of 10,000 samples gives the error to about two points, which is enough where fits are slow.
 HOLD_OUT_SAMPLES, HOLD_OUT_CELLS = 10_000, 10**9
 LEVEL = 0.05
+LISTED_CAVEAT = (
+    "The error assumes that the listed features were chosen without these samples' labels. If the list comes "
+    "from an earlier fit or screen of the same samples, the error is too low, down to zero on pure noise."
+)
+
+# A fold's predictions, and those of a model of the covariates alone, if there are any.
+Pair = tuple[HeldOut, HeldOut | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +62,13 @@ class Assessment(Measures):
     n_repeats: int
     n_folds: int  # in each repeat
     hold_out: bool
+    grouping: Grouping  # the samples that shared a fold, and why
+    caveats: dict[str, str]  # what the error holds for: a clause, and the sentence that explains it
+    without_priors: Measures | None  # if there are priors; `has_signal` is judged on these
+
+    def _finding(self) -> str:
+        finding = self.without_priors._finding() if self.without_priors else super()._finding()
+        return ", ".join([finding, *self.caveats]) if self.has_signal else finding
 
     def _lines(self) -> dict[str, str]:
         lines = super()._lines()
@@ -63,6 +81,12 @@ class Assessment(Measures):
         lines["method"] = (
             "one hold-out" if self.hold_out else f"{self.n_folds}-fold cross-validation"
         ) + repeated
+        if plain := self.without_priors:
+            lines["without priors"] = f"error {plain.error:.1%}; baseline {plain.baseline_error:.1%}"
+        if self.grouping.found and not self.grouping.obstacle:
+            lines["groups"] = self.grouping.note
+        if self.caveats:
+            lines["caution"] = " ".join(self.caveats.values())
         return lines
 
 
@@ -86,8 +110,9 @@ def assess(
     estimator : a widesift estimator, or any scikit-learn classifier or pipeline
         It is cloned, not changed.
     X, y : samples (n, p) and their labels
-    groups : (n,), optional
-        Samples of one group stay together in every split, the estimator's own included.
+    groups : (n,), None or "none"
+        Samples of one group stay together in every split, the estimator's own included. By default the
+        groups are the repeats of a subject and the copies of a row, if there are any; "none" has no groups.
     cv : a number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices
     repeats : "auto" or a number
         How often to draw a number of folds. "auto" is three times on small data and once on larger
@@ -100,11 +125,11 @@ def assess(
         uses as many processes instead.
     progress : called with the number of fits done and the number planned
     """
-    ours = hasattr(estimator, "fit_rows")
+    ours = is_own(estimator)
     data = as_table(X) if ours else indexable(X)[0]
     shape = data.shape if ours else np.shape(data)
     n, p = shape[0], int(np.prod(shape[1:]))
-    labels, codes = read_labels(y, n), read_groups(groups, n)
+    labels = read_labels(y, n)
     permutations = check_count("permutations", permutations, least=0)
     if permutations and is_fixed(cv):
         raise ValueError(
@@ -113,10 +138,19 @@ def assess(
         )
     draws, hold_out = plan(n, p, cv, repeats)
     generator = random_generator(random_state)
+    n_jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
+    table = data if ours else _as_features(data)
+    with threads(n_jobs):
+        if ours:
+            table = data = data.on(estimator.device)
+            data.check_finite()
+        grouping = find_groups(X, table, labels, groups)
+        covariates = Covariates.of(estimator, table)
+    outer_groups = grouping.under(cv)
 
     def draw(labels: Labels, generator: np.random.Generator) -> list[Fold]:
         # A splitter may hold random state, which threads must not share.
-        folds = make_folds(cv if is_fixed(cv) else deepcopy(cv), labels, groups, generator)
+        folds = make_folds(cv if is_fixed(cv) else deepcopy(cv), labels, outer_groups, generator)
         if hold_out:
             return [max(folds, key=lambda fold: np.count_nonzero(labels.restricted(fold.test).counts))]
         return folds
@@ -125,20 +159,32 @@ def assess(
     folds, per_draw = [fold for one in drawn for fold in one], len(drawn[0])
     if any(fold.train.weights[fold.test.index].any() for fold in folds):
         raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
+    codes = read_groups(grouping.groups, n)
+    if codes is not None and outer_groups is None and any(fold.parts(codes) for fold in folds):
+        grouping, codes = Grouping(None, grouping.found, "The splits of cv part them"), None
+    if grouping.note and not isinstance(groups, Grouping):
+        warnings.warn(grouping.note, stacklevel=2)
+    inner = replace(grouping, groups=codes)
     advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
 
-    def tested(labels: Labels, results: Sequence[HeldOut]) -> tuple[float, float]:
-        return statistic(score(_outcomes(labels, results), labels.classes, None))
+    def fit(data: Any, covariates: Covariates | None, labels: Labels, fold: Fold) -> Pair:
+        result = predict(estimator, data, labels, inner, fold)
+        return result, covariates.predict(labels, inner, fold) if covariates else None
+
+    def tested(labels: Labels, pairs: Sequence[Pair]) -> tuple[float, float]:
+        return statistic(_measure(_without_priors(pairs), labels, None))
 
     def shuffled(data: Any, seed: int) -> tuple[float, float]:
         own = np.random.default_rng(seed)
-        false = Labels(labels.classes, shuffle_labels(labels.codes, codes, own), labels.rows)
-        results = parallel_map(partial(predict, estimator, data, false, codes), draw(false, own))
-        return tested(false, results)
+        source = shuffle_rows(labels.codes, codes, own)
+        false = Labels(labels.classes, labels.codes[source], labels.rows)
+        moved = covariates and covariates.from_rows(source)
+        data = moved.placed_in(data) if moved else data
+        return tested(false, parallel_map(partial(fit, data, moved, false), draw(false, own)))
 
     def run(data: Any, job: Fold | int) -> Any:
-        return predict(estimator, data, labels, codes, job) if isinstance(job, Fold) else shuffled(data, job)
+        return fit(data, covariates, labels, job) if isinstance(job, Fold) else shuffled(data, job)
 
     def fits(job: Fold | int) -> int:
         return 1 if isinstance(job, Fold) else per_draw
@@ -147,19 +193,31 @@ def assess(
         advance(fits(job))
 
     jobs: list[Fold | int] = [*folds, *generator.integers(2**63, size=permutations).tolist()]
-    n_jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
     with threads(n_jobs) if ours or n_jobs is not None else nullcontext():
         if ours:
-            data = data.on(estimator.device)
-            data.check_finite()
             few_threads = partial(enough_threads, data, labels, estimator.is_sparse)
             done = run_fits(run, data, jobs, fits, few_threads, finished)
         else:
             done = on_threads(run, data, jobs, finished)
-        results, null = done[: len(folds)], done[len(folds) :]
+        pairs, null = done[: len(folds)], done[len(folds) :]
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
-        p_null = p_value(tested(labels, results[:per_draw]), null) if permutations else None
-        return _assemble(results, labels, codes, p, p_null, permutations)
+        p_null = p_value(tested(labels, pairs[:per_draw]), null) if permutations else None
+        return _assemble(pairs, labels, inner, _caveats(grouping, table), p, p_null, permutations)
+
+
+def _as_features(X: Any) -> Table | None:
+    """X as a table, unless it is something else that a pipeline can take, such as texts or images."""
+    try:
+        return as_table(X) if len(np.shape(X)) == 2 else None
+    except (ValueError, TypeError):
+        return None
+
+
+def _caveats(grouping: Grouping, table: Table | None) -> dict[str, str]:
+    caveats = {"on further samples of the same subjects": grouping.note} if grouping.obstacle else {}
+    if table is not None and table.metadata.get(LISTED):
+        caveats["if the listed features were chosen without these samples"] = LISTED_CAVEAT
+    return caveats
 
 
 def plan(n: int, p: int, cv: Any, repeats: int | str) -> tuple[int, bool]:
@@ -211,18 +269,36 @@ def _of_all(arrays: Sequence[Array | None]) -> list[Array]:
     return found if len(found) == len(arrays) else []
 
 
+def _without_priors(pairs: Sequence[Pair]) -> list[Pair]:
+    return [(own.without_priors or own, alone and (alone.without_priors or alone)) for own, alone in pairs]
+
+
+def _measure(pairs: Sequence[Pair], labels: Labels, groups: Index | None) -> Measures:
+    outcomes = _outcomes(labels, [own for own, _ in pairs])
+    measures = score(outcomes, labels.classes, groups, SAMPLE_WORTH)
+    if not (alone := [alone for _, alone in pairs if alone]):
+        return measures
+    rival = _outcomes(labels, alone)
+    is_closer = is_clearly_closer(outcomes, rival, groups, SAMPLE_WORTH[1])
+    return beyond_covariates(measures, score(rival, labels.classes, groups), is_closer)
+
+
 def _assemble(
-    results: Sequence[HeldOut],
+    pairs: Sequence[Pair],
     labels: Labels,
-    groups: Index | None,
+    grouping: Grouping,
+    caveats: dict[str, str],
     width: int,
     p_null: float | None,
     permutations: int,
 ) -> Assessment:
+    results = [own for own, _ in pairs]
     outcomes, classes = _outcomes(labels, results), labels.classes
-    measures = dict(vars(score(outcomes, classes, groups, SAMPLE_WORTH)))
+    has_priors = any(result.without_priors for result in results)
+    plain = _measure(_without_priors(pairs), labels, grouping.groups)
     if p_null is not None and 1 / (permutations + 1) <= LEVEL:  # fewer shuffles could never pass
-        measures["has_signal"] = p_null <= LEVEL
+        plain = replace(plain, has_signal=p_null <= LEVEL)
+    measures = _measure(pairs, labels, grouping.groups) if has_priors else plain
 
     fit = np.repeat(np.arange(len(results)), [len(result.rows) for result in results])
     fold = fit - fit[outcomes.repeat.searchsorted(outcomes.repeat)]
@@ -242,7 +318,7 @@ def _assemble(
         variates, centroids = align(found, _of_all([result.centroids for result in results]))
     selected = _of_all([result.selected for result in results])
     return Assessment(
-        **measures,
+        **vars(replace(measures, has_signal=plain.has_signal)),
         predictions=pd.DataFrame({name: values[order] for name, values in columns.items()}, copy=False),
         variates=None if variates is None else variates[order],
         centroids=centroids,
@@ -255,4 +331,7 @@ def _assemble(
         n_repeats=int(outcomes.repeat[-1]) + 1,
         n_folds=int(fold.max()) + 1,
         hold_out=bool(fold.max() == 0),
+        grouping=grouping,
+        caveats=caveats,
+        without_priors=plain if has_priors else None,
     )

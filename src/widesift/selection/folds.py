@@ -24,6 +24,10 @@ class Fold:
     train: Rows
     test: Rows
 
+    def parts(self, groups: Index) -> bool:
+        """Whether it has a group on both sides."""
+        return bool(np.isin(groups[self.test.index], groups[self.train.index]).any())
+
 
 def read_groups(groups: Any, n_samples: int) -> Index | None:
     if groups is None:
@@ -69,7 +73,7 @@ def make_folds(cv: Any, labels: Labels, groups: Any, generator: np.random.Genera
         raise ValueError(
             f"too few samples to cross-validate ({len(rows)}): no split has samples on both sides"
         )
-    if codes is not None and any(np.isin(codes[f.test.index], codes[f.train.index]).any() for f in folds):
+    if codes is not None and any(fold.parts(codes) for fold in folds):
         raise ValueError(
             "cv puts a group on both sides of a split; use a number of folds or a group splitter"
         )
@@ -94,14 +98,14 @@ def _assign(count: int, labels: Labels, groups: Index | None, generator: np.rand
             "all the training samples are in one group, so none can be held out; more groups are needed"
         )
     np.add.at(members, (groups, codes), 1)
-    shares = members / members.sum(axis=0)
+    shares, totals = members / members.sum(axis=0), members.sum(axis=1)
     filled, sizes = np.zeros((min(count, len(members)), members.shape[1])), np.zeros(min(count, len(members)))
     fold_of = np.empty(len(members), dtype=np.intp)
     # Largest groups first, each to the fold that has least of its classes, and then to the smallest.
-    for group in np.lexsort((generator.permutation(len(members)), -members.sum(axis=1))).tolist():
-        fold = fold_of[group] = np.lexsort((sizes, np.round(filled @ shares[group], 12)))[0]
+    for group in np.lexsort((generator.permutation(len(members)), -totals)).tolist():
+        fold = fold_of[group] = np.lexsort((sizes, np.rint(filled.dot(shares[group]) * 1e12)))[0]
         filled[fold] += shares[group]
-        sizes[fold] += members[group].sum()
+        sizes[fold] += totals[group]
     return fold_of[groups]
 
 

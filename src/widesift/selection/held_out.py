@@ -1,6 +1,6 @@
 """Fit an estimator on one fold's training rows, and predict its held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,11 @@ from sklearn.utils.validation import has_fit_parameter
 from widesift._types import Floats, Index
 from widesift.matrix import Table
 from widesift.recipe.arguments import random_generator
+from widesift.recipe.guards import unchecked
 from widesift.recipe.labels import Labels
+from widesift.recipe.model import Model
 from widesift.selection.folds import Fold, is_fixed, make_folds
+from widesift.selection.grouping import NO_GROUPS, Grouping
 
 
 @dataclass(frozen=True)
@@ -29,23 +32,47 @@ class HeldOut:
     selected: Index | None
     variates: Floats | None = None
     centroids: Floats | None = None  # NaN for a class that training lacked
+    without_priors: "HeldOut | None" = None  # if the user's priors moved the predictions
 
 
-def predict_own(estimator: Any, table: Table, labels: Labels, groups: Index | None, fold: Fold) -> HeldOut:
-    """For widesift's estimators, which fit on rows of the table without copying them."""
-    model = clone(estimator).fit_rows(table, labels.restricted(fold.train), groups).model
-    found = model.predict(table, fold.test)
-    return HeldOut(
-        fold.test.index,
-        found.scores.argmax(axis=1),
-        found.probabilities,
-        model.coding.inputs,
-        found.variates,
-        np.where(model.priors[:, None] > 0, model.centroids, np.nan),
+def is_own(estimator: Any) -> bool:
+    """Whether it is one of widesift's estimators, and fits and predicts as they do."""
+    owners = (
+        next(kind for kind in type(estimator).__mro__ if name in vars(kind))
+        for name in ("fit", "predict", "predict_proba")
     )
+    return hasattr(estimator, "fit_rows") and all(kind.__module__.startswith("widesift.") for kind in owners)
 
 
-def predict_foreign(estimator: Any, X: Any, labels: Labels, groups: Index | None, fold: Fold) -> HeldOut:
+def predict_own(estimator: Any, table: Table, labels: Labels, grouping: Grouping, fold: Fold) -> HeldOut:
+    """For widesift's estimators, which fit on rows of the table without copying them."""
+    groups = grouping.under(getattr(estimator, "cv", None))
+    model = clone(estimator).fit_rows(table, labels.restricted(fold.train), groups).model
+
+    def held_out(model: Model) -> HeldOut:
+        found = model.predict(table, fold.test)
+        return HeldOut(
+            fold.test.index,
+            found.scores.argmax(axis=1),
+            found.probabilities,
+            model.coding.inputs,
+            found.variates,
+            np.where(model.priors[:, None] > 0, model.centroids, np.nan),
+        )
+
+    plain = _without_priors(model)
+    return replace(held_out(model), without_priors=held_out(plain) if plain else None)
+
+
+def _without_priors(model: Model) -> Model | None:
+    if model.prior_shift is None:
+        return None
+    shift = np.where(model.priors > 0, model.prior_shift, 0.0)
+    shares = model.priors * np.exp(-shift)
+    return replace(model, offsets=model.offsets - shift, priors=shares / shares.sum(), prior_shift=None)
+
+
+def predict_foreign(estimator: Any, X: Any, labels: Labels, grouping: Grouping, fold: Fold) -> HeldOut:
     """For any scikit-learn classifier."""
     train, test = np.repeat(fold.train.index, fold.train.kept.astype(np.intp)), fold.test.index
     # Most classifiers refuse a single class, which is all that is left when a lone sample is held out.
@@ -57,19 +84,30 @@ def predict_foreign(estimator: Any, X: Any, labels: Labels, groups: Index | None
     model = DummyClassifier() if trivial else clone(estimator)
     unseeded = [k for k, v in model.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
     model.set_params(**dict.fromkeys(unseeded, 0))
-    arguments = _prepare_inner_folds(model, labels.restricted(fold.train), groups, train)
-    with config_context(enable_metadata_routing=False):
+    arguments = _prepare_inner_folds(model, labels.restricted(fold.train), grouping, train)
+    # A search scores its candidates while it fits, so the guards are off for that too.
+    with config_context(enable_metadata_routing=False), unchecked():
         model.fit(_safe_indexing(X, train), labels.classes[labels.codes[train]], **arguments)
     unseen, position = _safe_indexing(X, test), pd.Index(labels.classes).get_indexer
-    predicted = position(np.ravel(model.predict(unseen)))
-    if (predicted < 0).any():
-        raise ValueError(f"{type(model).__name__} predicted values that are not classes; give a classifier")
-    probabilities = None
-    if hasattr(model, "predict_proba"):
-        probabilities = np.zeros((len(test), len(labels.classes)))
-        probabilities[:, position(model.classes_)] = model.predict_proba(unseen)
-    width = int(np.prod(np.shape(unseen)[1:]))
-    return HeldOut(test, predicted, probabilities, np.arange(0) if trivial else _selected(model, width))
+    selected = np.arange(0) if trivial else _selected(model, int(np.prod(np.shape(unseen)[1:])))
+
+    @unchecked()
+    def held_out() -> HeldOut:
+        predicted = position(np.ravel(model.predict(unseen)))
+        if (predicted < 0).any():
+            kind = type(model).__name__
+            raise ValueError(f"{kind} predicted values that are not classes; give a classifier")
+        probabilities = None
+        if hasattr(model, "predict_proba"):
+            probabilities = np.zeros((len(test), len(labels.classes)))
+            probabilities[:, position(model.classes_)] = model.predict_proba(unseen)
+        return HeldOut(test, predicted, probabilities, selected)
+
+    result, last = held_out(), _steps(getattr(model, "best_estimator_", model))[-1][1]
+    if hasattr(last, "fit_rows") and (plain := _without_priors(last.model_)):
+        last.fit_ = replace(last.fit_, model=plain)
+        return replace(result, without_priors=held_out())
+    return result
 
 
 def _steps(model: Any, prefix: str = "") -> list[tuple[str, Any]]:
@@ -79,13 +117,16 @@ def _steps(model: Any, prefix: str = "") -> list[tuple[str, Any]]:
     return [found for name, step in model.steps for found in _steps(step, f"{prefix}{name}__")]
 
 
-def _prepare_inner_folds(model: Any, labels: Labels, groups: Index | None, train: Index) -> dict[str, Index]:
+def _prepare_inner_folds(model: Any, labels: Labels, grouping: Grouping, train: Index) -> dict[str, Any]:
     """Make each step's own folds keep groups whole and count rows within `train`. Returns fit arguments."""
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for prefix, step in _steps(model):
         takes_groups, cv = has_fit_parameter(step, "groups"), getattr(step, "cv", "none")
-        if groups is not None and takes_groups:
+        groups = grouping.under(cv)
+        if takes_groups and groups is not None:
             arguments[f"{prefix}groups"] = groups[train]
+        elif takes_groups and hasattr(step, "fit_rows"):  # or it would look for groups in every fold
+            arguments[f"{prefix}groups"] = NO_GROUPS
         if not isinstance(cv, str) and (is_fixed(cv) or (groups is not None and not takes_groups)):
             folds = make_folds(5 if cv is None else cv, labels, groups, random_generator(0))
             step.cv = [

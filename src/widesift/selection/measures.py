@@ -1,11 +1,12 @@
 """How well predictions agree with the truth, and how sure that figure is."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+from scipy.stats import t as student
 
 from widesift._types import Array, Floats, Index, Mask
 from widesift.selection.folds import read_groups
@@ -13,6 +14,8 @@ from widesift.selection.folds import read_groups
 Z = 1.959964  # the 97.5% point of the normal distribution
 # As in scikit-learn: a true class of probability zero costs 36, not infinity.
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)
+# Two models whose Brier scores differ by less than this are both right, and differ only in how sure they are.
+LEAST_GAIN = 0.005
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,19 +29,21 @@ class Measures:
     error_interval: tuple[float, float]
     balanced_error: float  # the mean of the classes' errors
     balanced_error_interval: tuple[float, float]
-    baseline_error: float  # of always naming the largest class
-    balanced_baseline_error: float  # the balanced error of any rule that ignores the data
+    baseline: Literal["largest class", "covariates"]  # what a rule without the features goes by
+    baseline_error: float
+    balanced_baseline_error: float
+    baseline_auc: float
     log_loss: float
     auc: float  # the mean over classes of two or more, each against the rest
     sensitivity: Floats
     specificity: Floats
     precision: Floats
     confusion: Array  # true by predicted; rows sum to `class_counts`, so repeats are averaged
-    has_signal: bool  # whether the error, the balanced error or the AUC is clearly better than chance
+    has_signal: bool  # whether the error, the balanced error or the AUC is clearly better than the baseline
 
     @property
     def beats_baseline(self) -> bool:
-        """Whether the error is clearly below that of always naming the largest class."""
+        """Whether the error is clearly below that of the baseline."""
         return self.error_interval[1] < self.baseline_error
 
     def summary(self) -> str:
@@ -58,10 +63,18 @@ class Measures:
         for name, value in (("log-loss", self.log_loss), ("AUC", self.auc)):
             if not np.isnan(value):
                 lines[name] = f"{value:.3f}"
+        if self.baseline == "covariates":
+            lines["baseline"] = "a model of the covariates alone"
+        return {"verdict": self._finding(), **lines}
+
+    def _finding(self) -> str:
+        has_covariates = self.baseline == "covariates"
         if not self.has_signal:
-            return {"verdict": "no clear signal", **lines}
-        caveat = "" if self.beats_baseline else ", but the error is not clearly below the baseline"
-        return {"verdict": f"better than chance{caveat}", **lines}
+            return "no clear signal" + " beyond the covariates" * has_covariates
+        better = "better than " + ("the covariates alone" if has_covariates else "chance")
+        if self.error > self.baseline_error:
+            return f"the ranking is {better}, but the cut-off gives an error above the baseline"
+        return better + ", but the error is not clearly below the baseline" * (not self.beats_baseline)
 
     def __repr__(self) -> str:
         return self.summary()
@@ -160,8 +173,10 @@ def score(
         error_interval=interval,
         balanced_error=balanced,
         balanced_error_interval=balanced_interval,
+        baseline="largest class",
         baseline_error=baseline,
         balanced_baseline_error=balanced_baseline,
+        baseline_auc=0.5,
         log_loss=log_loss,
         auc=auc,
         sensitivity=_ratio(hits, counts),
@@ -172,6 +187,43 @@ def score(
             interval[1] < baseline or balanced_interval[1] < balanced_baseline or auc - auc_margin > 0.5
         ),
     )
+
+
+def beyond_covariates(measures: Measures, alone: Measures, is_closer: bool = False) -> Measures:
+    """`measures`, with a model of the covariates `alone` as their baseline.
+
+    `is_closer` is whether the probabilities are clearly closer to the truth than that model's.
+    """
+    is_better = (
+        is_closer
+        or measures.error_interval[1] < alone.error
+        or measures.balanced_error_interval[1] < alone.balanced_error
+    )
+    return replace(
+        measures,
+        baseline="covariates",
+        baseline_error=alone.error,
+        balanced_baseline_error=alone.balanced_error,
+        baseline_auc=alone.auc,
+        has_signal=measures.has_signal and is_better,
+    )
+
+
+def is_clearly_closer(outcomes: Outcomes, rival: Outcomes, groups: Index | None, worth: float) -> bool:
+    """Whether the Brier score is lower than the rival's on the same samples, by a paired test.
+
+    Pairing cancels the samples that are hard for both, so it sees a gain that the error's interval hides.
+    """
+    if outcomes.probabilities is None or rival.probabilities is None:
+        return False
+    own, other = outcomes.probabilities, rival.probabilities
+    gains = (other**2 - own**2).sum(axis=1) - 2 * (other - own)[np.arange(len(own)), outcomes.truth]
+    units = pd.factorize(outcomes.row if groups is None else groups[outcomes.row])[0]
+    if (count := units.max() + 1) < 2:
+        return False
+    variance = np.square(np.bincount(units, gains - gains.mean())).sum() * count / (count - 1)
+    margin = student.ppf(0.975, count - 1) * np.sqrt(variance / worth)
+    return bool(gains.sum() > margin + LEAST_GAIN * len(gains))
 
 
 def wilson_interval(rate: float, size: float) -> tuple[float, float]:

@@ -8,29 +8,32 @@ from widesift._types import Index
 from widesift.selection.measures import Measures
 
 
-def shuffle_labels(codes: Index, groups: Index | None, generator: np.random.Generator) -> Index:
-    """Groups of one class trade their labels whole. A group of several classes shuffles its own.
+def shuffle_rows(codes: Index, groups: Index | None, generator: np.random.Generator) -> Index:
+    """The row from which each row takes its label and its covariates.
 
-    These shuffles are closed under composition and one is drawn uniformly, which makes the test exact.
+    Groups of one class trade theirs whole, and a group of several classes shuffles its own. These shuffles
+    of the labels are closed under composition and one is drawn uniformly, which makes the test exact.
     """
     if groups is None:
-        return generator.permutation(codes)
-    label = np.empty(groups.max() + 1, dtype=np.intp)
+        return generator.permutation(len(codes))
+    sizes = np.bincount(groups)
+    label, giver = np.empty(len(sizes), dtype=np.intp), np.arange(len(sizes))
     label[groups] = codes
-    mixed = np.bincount(groups, codes != label[groups]) > 0
-    label[~mixed] = generator.permutation(label[~mixed])
-    within = np.empty_like(codes)
-    within[groups.argsort(kind="stable")] = codes[np.lexsort((generator.permutation(len(codes)), groups))]
-    return np.where(mixed[groups], within, label[groups])
+    pure = (np.bincount(groups, codes != label[groups]) == 0) & (sizes > 0)
+    giver[pure] = generator.permutation(giver[pure])
+    members, starts = np.lexsort((generator.permutation(len(codes)), groups)), sizes.cumsum() - sizes
+    place = groups.argsort(kind="stable").argsort() - starts[groups]
+    # A group that is larger than its giver takes the giver's rows in turn.
+    return np.asarray(members[starts[giver[groups]] + place % sizes[giver[groups]]])
 
 
 def statistic(measures: Measures) -> tuple[float, float]:
-    """Less is better: the balanced error above its baseline, and then the AUC.
+    """Less is better: the balanced error above its baseline, and then the AUC below its own.
 
     The AUC tells apart rules that always name the largest class. Rounding keeps true ties tied.
     """
     excess = measures.balanced_error - measures.balanced_baseline_error
-    return round(excess, 10), -round(float(np.nan_to_num(measures.auc)), 10)
+    return round(excess, 10), -round(float(np.nan_to_num(measures.auc - measures.baseline_auc)), 10)
 
 
 def p_value(observed: tuple[float, float], shuffled: Sequence[tuple[float, float]]) -> float:

@@ -10,14 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from widesift._messages import listing, quote
-from widesift._types import Index, Mask
+from widesift._types import Array, Index, Mask
 from widesift.io.layout.identifiers import find_identifiers, is_counter, sample_names
 from widesift.io.layout.label_columns import find_column, find_name, name_key, read_groups, read_label_column
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
-from widesift.io.raw_table import RawTable, row_numbers
-from widesift.io.text.cells import parse_number
+from widesift.io.raw_table import RawTable, number_texts, row_numbers
+from widesift.io.text.cells import MISSING, parse_number, tidy
 from widesift.io.text.columns import Coded, to_numbers
+from widesift.selection.grouping import NO_GROUPS
+from widesift.selection.subjects import Subjects, enough_groups, find_subjects, is_subject_name
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -69,9 +71,13 @@ class Roles:
     covariates: Sequence[str]
 
     @property
+    def group_column(self) -> str | None:
+        return None if self.groups == NO_GROUPS else self.groups
+
+    @property
     def named(self) -> dict[str, str]:
         """The columns that can never be features, by option."""
-        roles = {"--target": self.target, "--groups": self.groups, "--id-column": self.id_column}
+        roles = {"--target": self.target, "--groups": self.group_column, "--id-column": self.id_column}
         return {option: name for option, name in roles.items() if name is not None}
 
 
@@ -94,6 +100,7 @@ class SampleRows:
     notes: list[str]
     tables: list[RawTable]
     are_named: bool
+    subjects: Subjects | None  # found, where the user said nothing of groups
 
 
 def choose_samples(
@@ -139,8 +146,8 @@ def choose_samples(
         rows, labels = rows[labelled], Coded(labels.codes[labelled], labels.levels)
         n_unlabelled += int(np.count_nonzero(~labelled))
         notes += label_notes
-    if roles.groups is not None:
-        home, column = find_column(tables, roles.groups, "--groups")
+    if roles.group_column is not None:
+        home, column = find_column(tables, roles.group_column, "--groups")
         groups = read_groups(home.pick([column], rows), roles.group_pattern)
 
     for condition in roles.where:
@@ -148,6 +155,10 @@ def choose_samples(
         if home is raw and len(set(raw.cells(column)[rows])) == 1:
             reserved.add(column)  # the filter has left it nothing to say
 
+    if file.kind == "table" and raw.samples is None:
+        identifiers += sorted(
+            j for j in raw.texts.keys() - {*identifiers, *reserved, *exempt} if _names_subjects(raw, j)
+        )
     own = range(len(raw.names)) if file.kind != "table" else sorted({*reserved, *identifiers})
     spelt = own if file.kind == "table" else raw.texts
     described = {raw.names[j]: (raw.cells(j) if j in spelt else raw.numbers[:, j])[rows] for j in own}
@@ -160,6 +171,13 @@ def choose_samples(
         index=pd.Index(np.fromiter(names, object, len(names)), name="sample"),
         copy=False,
     )
+    subjects = None
+    if labels is not None and roles.groups is None:
+        columns = {name: cells for name, cells in described.items() if name != label_name}
+        columns = ({"sample name": np.array(names, dtype=object)} if are_named else {}) | columns
+        subjects = find_subjects({name: _as_keys(cells) for name, cells in columns.items()}, labels.codes)
+        if subjects and enough_groups(subjects.codes, labels.codes):
+            groups = _group_names(columns[subjects.column])
     return SampleRows(
         rows,
         names,
@@ -172,7 +190,29 @@ def choose_samples(
         notes,
         tables,
         are_named,
+        subjects,
     )
+
+
+def _names_subjects(raw: RawTable, column: int) -> bool:
+    """Whether a text column is named like subjects, and has too many values to be a category of them."""
+    return is_subject_name(raw.names[column]) and len(set(raw.texts[column])) ** 2 >= len(raw.lines)
+
+
+def _as_keys(cells: Array) -> Array:
+    """The cells as they are compared: without stray spaces, and None where they are blank."""
+    if cells.dtype != object:
+        return cells
+    codes, texts = pd.factorize(cells)
+    if len(texts) == len(cells):
+        return np.asarray(codes)
+    return np.array([None if (key := tidy(text)) in MISSING else key for text in texts], object).take(codes)
+
+
+def _group_names(cells: Array) -> NDArray[np.object_]:
+    """Each sample's subject as text. One that is not known is named by its row."""
+    keys = _as_keys(cells if cells.dtype == object else number_texts(cells))
+    return np.array([f"(row {i})" if key is None else key for i, key in enumerate(keys, 1)], dtype=object)
 
 
 def _reserve(file: OrientedFile, sheet: Sheet | None, roles: Roles) -> tuple[set[int], list[str]]:

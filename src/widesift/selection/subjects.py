@@ -1,0 +1,100 @@
+"""Find the column that says which samples come from one subject."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widesift._types import Index
+from widesift.matrix import Table
+
+_SUBJECT = (
+    "patient|subject|subj|donor|participant|individual|indiv|person|volunteer|animal|mouse|rat|specimen"
+    "|sample|biosample"
+)
+_NUMBER = "id|identifier|no|nr|num|number|name|code|barcode|uuid"
+# The noun stands alone or before a word for its number: `patient_age` and `age_of_patient` name no one.
+_NAME = re.compile(
+    rf"(?:{_SUBJECT}|id|pid|ptid|usubjid|mrn)s?"
+    rf"|(?:.* )?(?:{_SUBJECT}|case|pat|pt)(?: submitter)? ?(?:{_NUMBER})"
+)
+# An outer fold holds out one of a class's groups and an inner fold another, and one must be left to fit.
+FEWEST_GROUPS = 3
+# A column of any name marks subjects if each class has a value of it for each of five folds, and if this
+# many repeats all keep to their class, which two equal classes do by chance once in a thousand times.
+VALUES_PER_CLASS, FEWEST_REPEATS = 5, 10
+# Identifiers stand before or after the measurements, so only this many features at each end are looked at.
+END_FEATURES = 20
+
+
+@dataclass(frozen=True)
+class Subjects:
+    column: str
+    codes: Index
+
+
+def is_subject_name(name: str) -> bool:
+    """Whether a column's name says that it identifies a subject."""
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return _NAME.fullmatch(words.lower().strip()) is not None
+
+
+def enough_groups(groups: Index, classes: Index) -> bool:
+    """Whether two or more classes, with most of the samples, can be learnt while groups are held out."""
+    K = classes.max() + 1
+    spread = np.bincount(pd.unique(groups * K + classes) % K) >= FEWEST_GROUPS
+    return bool(spread.sum() >= 2 and spread[classes].mean() > 0.5)
+
+
+def find_subjects(columns: Mapping[str, Any], classes: Index) -> Subjects | None:
+    """Of the columns that mark subjects, the coarsest that leaves enough groups, or else the finest.
+
+    A sample whose value is missing is a subject of its own.
+    """
+    found = []
+    for name, values in columns.items():
+        codes, distinct = pd.factorize(values)
+        known = codes >= 0
+        if len(distinct) == known.sum():
+            continue
+        if is_subject_name(name) or _splits_classes(codes[known], classes[known]):
+            codes[~known] = len(distinct) + np.arange(len(codes) - known.sum())
+            codes = pd.factorize(codes)[0]
+            is_enough, count = enough_groups(codes, classes), codes.max() + 1
+            rank = (not is_enough, not is_subject_name(name), count if is_enough else -count)
+            found.append((rank, Subjects(name, codes)))
+    # A column with one value, such as a species under `animal`, tells no subjects apart.
+    return min((each for each in found if each[1].codes.any()), key=lambda each: each[0], default=(0, None))[
+        1
+    ]
+
+
+def _splits_classes(codes: Index, classes: Index) -> bool:
+    """Whether the values cut the classes into small sets: there are more sets than samples in a set."""
+    count, n = int(codes.max()) + 1, len(codes)
+    if count**2 < n or n - count < FEWEST_REPEATS:
+        return False
+    owner = np.empty(count, dtype=np.intp)
+    owner[codes] = classes
+    is_nested = np.array_equal(owner[codes], classes)
+    return is_nested and len(set(owner)) > 1 and count >= VALUES_PER_CLASS * len(set(owner))
+
+
+def naming_columns(X: Any, table: Table) -> Iterator[tuple[str, Any]]:
+    """The levels of a frame's index, and the features, that are named like subjects."""
+    if isinstance(X, pd.DataFrame):
+        for level, name in enumerate(X.index.names):
+            if is_subject_name(str(name)):
+                yield str(name), X.index.get_level_values(level)
+    if table.names is None:
+        return
+    features = range(table.shape[1])
+    for j in sorted({*features[:END_FEATURES], *features[-END_FEATURES:]}):
+        if is_subject_name(name := str(table.names[j])):
+            values = table.matrix.take(np.array([j])).values()[:, 0]
+            # Counts of the word "patient" pile up on a few values, and patients' numbers do not.
+            if j in table.levels or FEWEST_GROUPS * pd.Series(values).value_counts().max() <= len(values):
+                yield name, values
