@@ -36,13 +36,17 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """Fit on the rows that have weight, and store nothing. `assess` calls this, to copy no data."""
         raise NotImplementedError
 
+    def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
+        """The groups for the estimator's own folds, if it has any."""
+        return None
+
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
         table = as_table(X)
         labels = read_labels(y, len(table), sample_weight)
         with threads(self.n_jobs):
             table = table.on(self.device)
             table.check_finite()
-            self.fit_ = self.fit_rows(table, labels, groups)
+            self.fit_ = self.fit_rows(table, labels, self._groups(X, table, labels, groups))
             model = self.fit_.model
             self.reference_ = ScaleCheck.learn(table, labels.rows, model.normalizer, model.coding.inputs)
         self.metadata_ = dict(table.metadata)

@@ -12,6 +12,7 @@ from widesift.recipe.labels import Labels
 from widesift.recipe.normalization import METHODS
 from widesift.recipe.training import Recipe
 from widesift.selection.folds import make_folds
+from widesift.selection.grouping import tuning_groups
 from widesift.selection.tuning import Fit, Search, enough_threads, tune
 
 
@@ -25,6 +26,10 @@ class TunedDiscriminant(Discriminant):
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""
         return self._fit(X, y, groups, sample_weight)
+
+    def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
+        has_folds = isinstance(getattr(self, "alpha", "cv"), str)
+        return tuning_groups(X, table, labels, groups, self.cv) if has_folds else None
 
     @property
     def cv_results_(self) -> dict[str, Array]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from widesift._types import Array, Mask
-from widesift.matrix.table import SAMPLE_NAMES
+from widesift.matrix.table import SAMPLE_NAMES, SUBJECTS
 
 _SALT, _HASHES = "sample_salt", "sample_hashes"
 
@@ -16,6 +16,7 @@ _SALT, _HASHES = "sample_salt", "sample_hashes"
 def without_names(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """A model's metadata, with hashes under a new salt in place of any sample names."""
     hidden, salt = dict(metadata), secrets.token_hex(16)
+    hidden.pop(SUBJECTS, None)
     if names := [name for name in hidden.pop(SAMPLE_NAMES, ()) if name != ""]:
         hidden |= {_SALT: salt, _HASHES: np.sort(_hashes(names, salt))}  # sorted, to hide the rows' order
     return hidden

@@ -26,6 +26,9 @@ COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
     "column_labels",
     "sample_names",
 )
+# A reader's word on the study: a code for each sample's subject, the column that gave it, and whether the
+# features come from a list.
+SUBJECTS, SUBJECT_COLUMN, LISTED = "subjects", "subject_column", "listed_features"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Table:
         if not _is_everything(rows):
             index = np.atleast_1d(np.arange(len(self))[rows])
             table = replace(table, matrix=table.matrix.take_rows(index))
-            narrow((SAMPLE_NAMES,), index)
+            narrow((SAMPLE_NAMES, SUBJECTS), index)
         return replace(table, metadata=metadata)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

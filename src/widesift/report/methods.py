@@ -27,7 +27,7 @@ def preparation(estimator: Any) -> list[str]:
         f"Values were {NORMALIZED[normalizer.method]}{formula}{chosen}.",
         "A missing value takes its feature's mean in the training samples.",
     ]
-    if estimator.covariates is not None:
+    if getattr(estimator, "covariates", None) is not None:
         steps.append(f"Covariates, always kept and never penalised: {listing(estimator.covariates, 20)}.")
     return steps
 
