@@ -1,13 +1,16 @@
 """Check in simulations that `assess` neither flatters an error nor finds signal in noise."""
 
 import argparse
+import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 
 import widesift as ws
@@ -27,6 +30,7 @@ class Design:
     shift: float = 0.0  # of a marker, in standard deviations
     correlation: float = 0.0  # within blocks of 20 features
     replicates: int = 1  # near copies of each subject
+    noise: float = 0.3  # between them, in standard deviations
 
     def draw(self, generator: np.random.Generator) -> tuple[Any, Any, Any]:
         """Samples, labels and groups."""
@@ -41,7 +45,7 @@ class Design:
             return X, y, None
         groups = np.arange(len(y)).repeat(self.replicates)
         noise = generator.standard_normal((len(groups), self.features), dtype=np.float32)
-        return X[groups] + 0.3 * noise, y[groups], groups
+        return X[groups] + self.noise * noise, y[groups], groups
 
 
 COVERAGE = {
@@ -108,13 +112,48 @@ def _noise(args: argparse.Namespace) -> Rows:
 
 
 def _replicate_trial(design: Design, seed: int) -> tuple[float, float]:
-    return _noise_trial(design, seed, groups=None)[0], _noise_trial(design, seed)[0]
+    return _noise_trial(design, seed, groups="none")[0], _noise_trial(design, seed)[0]
 
 
 def _replicates(args: argparse.Namespace) -> Rows:
     apart, together = _trials(_replicate_trial, Design((15, 15), 200, replicates=3), 15, args).T
-    result = f"error {_mean(apart)} without `groups`, {_mean(together)} with"
+    result = f'error {_mean(apart)} with `groups="none"`, {_mean(together)} with the true groups'
     yield "replicates, no signal", "30 subjects × 3 × 200, chance 50%", len(apart), result
+
+
+def _default_trial(design: Design, seed: int, column: str) -> tuple[float, ...]:
+    """A table without signal in its features, read from a file and assessed as `widesift fit` does."""
+    generator = np.random.default_rng(seed)
+    X, y, groups = design.draw(generator)
+    frame = pd.DataFrame(X).add_prefix("g").assign(label=y)
+    if column == "patient_id":
+        frame[column] = groups
+    elif column == "age":
+        frame[column] = 50 + 10 * (generator.standard_normal(len(y)) + 1.5 * y)
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        frame.to_csv(path := Path(folder, "study.csv"), index=False)
+        data = ws.read(path, target="label", covariates=["age"] * (column == "age"))
+        result = ws.assess(ws.SparseLDACV(covariates=data.covariates, n_jobs=1), data.table, data.y)
+    return result.error, result.baseline_error, result.has_signal
+
+
+def _defaults(args: argparse.Namespace) -> Rows:
+    subjects = Design((17, 17), 200, replicates=3)
+    designs = [
+        ("copies", "34 rows × 3 × 200", replace(subjects, noise=0.0), ""),
+        ("near copies", "34 rows × 3 × 200, noise 0.3", subjects, ""),
+        (
+            "repeated subjects",
+            "34 in `patient_id` × 3 × 200, noise 1.5",
+            replace(subjects, noise=1.5),
+            "patient_id",
+        ),
+        ("covariates", "80 × 200, and an age that tells the class", Design((40, 40), 200), "age"),
+    ]
+    for check, name, design, column in designs:
+        error, baseline, signal = _trials(partial(_default_trial, column=column), design, 100, args).T
+        result = f"error {_mean(error)}, baseline {baseline.mean():.1%}, signal claimed in {signal.sum():.0f}"
+        yield check, name, len(error), result
 
 
 def _permutation_trial(design: Design, seed: int) -> float:
@@ -166,4 +205,10 @@ def _coverage(args: argparse.Namespace) -> Rows:
     yield row("all of these", np.concatenate(everything))
 
 
-CHECKS = {"noise": _noise, "replicates": _replicates, "permutations": _permutations, "coverage": _coverage}
+CHECKS = {
+    "noise": _noise,
+    "replicates": _replicates,
+    "defaults": _defaults,
+    "permutations": _permutations,
+    "coverage": _coverage,
+}

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -10,10 +11,12 @@ import warnings
 
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy import sparse
 
 import widesift as ws
-from problems import planted
+from problems import planted, sparse_counts
 from widesift._runtime.threads import available_threads, parallel_map, threads
+from widesift.matrix import as_table
 
 
 def test_nested_calls_never_pass_the_thread_count():
@@ -52,6 +55,22 @@ def test_repeats_and_shuffles_are_the_same_in_processes(shrink):
     assert 0.05 < found.p_value == expected.p_value
     assert_frame_equal(found.predictions, expected.predictions, check_exact=True)
     assert seen == list(range(1, (6 + 19) * 5 + 1))
+
+
+def test_workers_end_with_the_call_and_get_no_more_than_a_view(shrink):
+    X, y = sparse_counts(30, 4000, 0.1)
+    here, before = os.getpid(), set(multiprocessing.active_children())
+
+    class Weighing(ws.SparseLDA):
+        def fit_rows(self, table, *arguments):
+            if os.getpid() != here:
+                warnings.warn(f"{len(pickle.dumps(table)) < 10_000}", stacklevel=1)
+            return super().fit_rows(table, *arguments)
+
+    shrink("processes for short runs")
+    with pytest.warns(UserWarning, match="True"):
+        ws.assess(Weighing(), as_table(sparse.csc_array(X))[:, :20], y, repeats=4, n_jobs=2)
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_warnings_and_errors_of_a_process_reach_the_caller(shrink):

@@ -65,7 +65,7 @@ def test_replicates_stay_on_one_side():
     groups = np.repeat(np.arange(40), 4)
     X, y = X[groups] + 0.05 * np.random.default_rng(1).normal(size=(160, 300)), y[groups]
     estimator = ws.SparseLDACV(cv=3, alphas=8)
-    assert ws.assess(estimator, X, y).error < 0.1
+    assert ws.assess(estimator, X, y, "none").error < 0.1
     assert ws.assess(estimator, X, y, groups=groups).error > 0.3
 
 

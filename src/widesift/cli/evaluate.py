@@ -24,11 +24,14 @@ from widesift.cli.terminal import explain_compiling, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import name_key
 from widesift.io.sample_hashes import in_training
+from widesift.matrix import Rows
+from widesift.recipe.labels import Labels
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
 from widesift.report.verdict import Verdict, judge
 from widesift.selection.covariates import Covariates
+from widesift.selection.grouping import find_groups
 from widesift.selection.measures import Measures, beyond_covariates, measure
 from widesift.selection.subjects import enough_groups
 
@@ -47,6 +50,8 @@ def run_evaluate(
         dataset = ws.read(data, model=fitted, **reading)
         truth = _as_classes(np.asarray(dataset.y), classes)
         dataset = replace(dataset, y=truth)
+        if reading["groups"] is None:
+            dataset = _with_related(dataset)
         result = label_samples(fitted, dataset).rename(columns={"label": "predicted"})
         variates = np.asarray(fitted.transform(dataset.input_for(fitted)))
     trained = in_training(dataset.sample_names, fitted.metadata_)
@@ -72,9 +77,6 @@ def run_evaluate(
             0, f"Classes that the model never saw, whose samples all count as errors: {listing(unseen)}."
         )
     verdict = _with_overlap(replace(verdict, cautions=cautions), repeated, is_all=bool(trained.all()))
-    if reading["groups"] is None and groups is not None:
-        note = f"The samples come from {counted(len(set(groups)), 'subject')}, which widens the intervals."
-        dataset = replace(dataset, notes=(*dataset.notes, note))
     features = describe_features(fitted, None)
     page = cohort_page(fitted, dataset, measures, scored, variates[counts], features, verdict)
     summary = summarise(dataset, measures, verdict) | {
@@ -91,6 +93,19 @@ def run_evaluate(
     print_data(summary)
     print_result(measures, verdict, "on this cohort")
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+
+
+def _with_related(dataset: Dataset) -> Dataset:
+    """The cohort with its subjects or its copies as groups, and a note, if it has either."""
+    groups, (codes, classes) = dataset.groups, pd.factorize(np.asarray(dataset.y))
+    if groups is None:
+        groups = find_groups(
+            None, dataset.table, Labels(classes, codes, Rows.everything(len(codes))), None
+        ).groups
+    if groups is None:
+        return dataset
+    note = f"The samples are related, in {counted(len(set(groups)), 'group')}, which widens the intervals."
+    return replace(dataset, groups=groups, notes=(*dataset.notes, note))
 
 
 def _covariates_alone(model: Any, dataset: Dataset, rows: Mask) -> Measures | None:

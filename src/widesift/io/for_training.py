@@ -27,7 +27,14 @@ from widesift.io.text.columns import (
     to_numbers,
 )
 from widesift.matrix import Table, as_table
-from widesift.matrix.table import COUNTED_ALLELE, LISTED, OTHER_ALLELE, SAMPLE_NAMES, SUBJECT_COLUMN, SUBJECTS
+from widesift.matrix.table import (
+    COUNTED_ALLELE,
+    LISTED,
+    OTHER_ALLELE,
+    SAMPLE_NAMES,
+    SUBJECT_COLUMNS,
+    SUBJECTS,
+)
 
 # Packed genotypes need no codes: their values are their own positions among these levels.
 _GENOTYPES = Coded(np.zeros(0, dtype=np.intp), ("0", "1", "2"))
@@ -157,8 +164,8 @@ def _metadata(
     repeats = {name for name in file.feature_names if REPEAT_MARK in name and name != stem(name)}
     metadata[REPEATED] = sorted(repeats | {stem(name) for name in repeats}.intersection(file.feature_names))
     metadata[SAMPLE_NAMES] = samples.names * samples.are_named
-    if samples.subjects:
-        metadata |= {SUBJECTS: samples.subjects.codes.tolist(), SUBJECT_COLUMN: samples.subjects.column}
+    if subjects := samples.subjects:
+        metadata |= {SUBJECTS: subjects.codes.tolist(), SUBJECT_COLUMNS: [subjects.column, *subjects.coarser]}
     if levels:
         metadata[COVARIATES] = levels
     if layer is not None:

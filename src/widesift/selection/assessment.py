@@ -1,6 +1,5 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -162,8 +161,8 @@ def assess(
     codes = read_groups(grouping.groups, n)
     if codes is not None and outer_groups is None and any(fold.parts(codes) for fold in folds):
         grouping, codes = Grouping(None, grouping.found, "The splits of cv part them"), None
-    if grouping.note and not isinstance(groups, Grouping):
-        warnings.warn(grouping.note, stacklevel=2)
+    if not isinstance(groups, Grouping):
+        grouping.warn(stacklevel=2)
     inner = replace(grouping, groups=codes)
     advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign

@@ -68,7 +68,7 @@ def _sketch(matrix: Matrix, rows: Rows, generator: np.random.Generator) -> Array
         return np.asarray((matrix.centred(rows.selector, mean) * scale).clip(-CLIP, CLIP), np.float32)
     projection, columns = np.zeros((len(chosen), axes)), np.arange(len(chosen))
     projection[columns, columns % axes] = scale * generator.choice([-1, 1], len(chosen))
-    return matrix.times(rows, mean, projection).astype(np.float32)
+    return np.asarray(matrix.times(rows, mean, projection), np.float32)
 
 
 def _is_improbable(points: Array, which: Index) -> Mask:

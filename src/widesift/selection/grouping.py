@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widesift._messages import counted, quote
+from widesift._messages import counted, listing, quote
 from widesift._types import Index
 from widesift.matrix import Table
-from widesift.matrix.table import SUBJECT_COLUMN, SUBJECTS
+from widesift.matrix.table import SUBJECT_COLUMNS, SUBJECTS
 from widesift.recipe.labels import Labels
 from widesift.selection.copies import find_copies, merge
 from widesift.selection.folds import is_count, read_groups
@@ -18,10 +18,14 @@ from widesift.selection.subjects import Subjects, enough_groups, find_subjects, 
 
 NO_GROUPS = "none"
 TOO_FEW = "The groups are too few to hold any out"
+# Many real sets have a copy or two. Folds that keep them together are worth a warning from this share on.
+NOTABLE_SHARE = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grouping:
+    """Which samples share a fold, and why."""
+
     groups: Any = None  # each sample's group, or None if the folds need keep no samples together
     found: str = ""  # how the samples are related, if that was found and not given
     obstacle: str = ""  # why the folds part them all the same
@@ -29,6 +33,11 @@ class Grouping:
     def under(self, cv: Any) -> Any:
         """The groups for folds by `cv`. A user's own splitter cannot be held to groups that were found."""
         return self.groups if is_count(cv) or not self.found else None
+
+    def warn(self, stacklevel: int) -> None:
+        """Say what was found, if it changes what an error means."""
+        if self.obstacle or (self.found and self.groups.max() + 1 <= (1 - NOTABLE_SHARE) * len(self.groups)):
+            warnings.warn(self.note, stacklevel=stacklevel + 1)
 
     @property
     def note(self) -> str:
@@ -71,21 +80,16 @@ def find_groups(X: Any, table: Table | None, labels: Labels, groups: Any) -> Gro
         return Grouping()
     if not enough_groups(codes, classes):
         return Grouping(None, _sentence(reasons, codes), TOO_FEW)
-    return Grouping(_spread(codes, labels), _sentence(reasons, codes))
-
-
-def tuning_groups(X: Any, table: Table, labels: Labels, groups: Any, cv: Any) -> Any:
-    """The groups for the folds of an estimator's `fit`, with a warning if they were found and not given."""
-    grouping = find_groups(X, table if is_count(cv) else None, labels, groups)
-    if grouping.note and grouping is not groups:
-        warnings.warn(grouping.note, stacklevel=5)
-    return grouping.under(cv)
+    coarser = subjects.coarser if subjects else ()
+    obstacle = f"The values of {listing(coarser)} are too few to hold any out" * bool(coarser)
+    return Grouping(_spread(codes, labels), _sentence(reasons, codes), obstacle)
 
 
 def _subjects(X: Any, table: Table, rows: Index, classes: Index) -> Subjects | None:
     if SUBJECTS in table.metadata:
         codes = pd.factorize(np.asarray(table.metadata[SUBJECTS])[rows])[0]
-        return Subjects(table.metadata[SUBJECT_COLUMN], codes) if codes.max() + 1 < len(codes) else None
+        column, *coarser = table.metadata[SUBJECT_COLUMNS]
+        return Subjects(column, codes, coarser) if codes.max() + 1 < len(codes) else None
     return find_subjects({name: values[rows] for name, values in naming_columns(X, table)}, classes)
 
 
@@ -94,7 +98,8 @@ def _sentence(reasons: list[str], codes: Index) -> str:
 
 
 def _spread(codes: Index, labels: Labels) -> Index:
-    """Codes for all the rows. Those without weight are in no fold, so any code serves them."""
-    groups = np.zeros(len(labels.codes), dtype=np.intp)
+    """Codes for all the rows. Each that has no weight is a group of its own."""
+    groups = np.full(len(labels.codes), -1)
     groups[labels.rows.index] = codes
+    groups[groups < 0] = codes.max() + 1 + np.arange(len(groups) - len(codes))
     return groups

@@ -1,8 +1,8 @@
 """Find the column that says which samples come from one subject."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,11 @@ VALUES_PER_CLASS, FEWEST_REPEATS = 5, 10
 END_FEATURES = 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Subjects:
     column: str
     codes: Index
+    coarser: Sequence[str] = ()  # other such columns, whose groups are too few to hold out
 
 
 def is_subject_name(name: str) -> bool:
@@ -58,18 +59,17 @@ def find_subjects(columns: Mapping[str, Any], classes: Index) -> Subjects | None
     for name, values in columns.items():
         codes, distinct = pd.factorize(values)
         known = codes >= 0
-        if len(distinct) == known.sum():
-            continue
-        if is_subject_name(name) or _splits_classes(codes[known], classes[known]):
+        # One value, such as a species under `animal`, tells no subjects apart.
+        if 1 < len(distinct) < known.sum() and (
+            is_subject_name(name) or _splits_classes(codes[known], classes[known])
+        ):
             codes[~known] = len(distinct) + np.arange(len(codes) - known.sum())
-            codes = pd.factorize(codes)[0]
-            is_enough, count = enough_groups(codes, classes), codes.max() + 1
-            rank = (not is_enough, not is_subject_name(name), count if is_enough else -count)
-            found.append((rank, Subjects(name, codes)))
-    # A column with one value, such as a species under `animal`, tells no subjects apart.
-    return min((each for each in found if each[1].codes.any()), key=lambda each: each[0], default=(0, None))[
-        1
-    ]
+            found.append(Subjects(name, pd.factorize(codes)[0]))
+    usable = [each for each in found if enough_groups(each.codes, classes)]
+    if not usable:
+        return max(found, key=lambda each: each.codes.max(), default=None)
+    best = min(usable, key=lambda each: (not is_subject_name(each.column), each.codes.max()))
+    return replace(best, coarser=[each.column for each in found if each not in usable])
 
 
 def _splits_classes(codes: Index, classes: Index) -> bool:

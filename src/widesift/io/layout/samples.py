@@ -206,7 +206,8 @@ def _as_keys(cells: Array) -> Array:
     codes, texts = pd.factorize(cells)
     if len(texts) == len(cells):
         return np.asarray(codes)
-    return np.array([None if (key := tidy(text)) in MISSING else key for text in texts], object).take(codes)
+    keys = [None if (key := tidy(text)) in MISSING else key for text in texts]
+    return np.asarray(np.array(keys, dtype=object)[codes])
 
 
 def _group_names(cells: Array) -> NDArray[np.object_]:
