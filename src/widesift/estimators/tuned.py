@@ -11,8 +11,8 @@ from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.normalization import METHODS
 from widesift.recipe.training import Recipe
-from widesift.selection.folds import make_folds
-from widesift.selection.grouping import tuning_groups
+from widesift.selection.folds import is_count, make_folds
+from widesift.selection.grouping import find_groups
 from widesift.selection.tuning import Fit, Search, enough_threads, tune
 
 
@@ -29,7 +29,10 @@ class TunedDiscriminant(Discriminant):
 
     def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
         has_folds = isinstance(getattr(self, "alpha", "cv"), str)
-        return tuning_groups(X, table, labels, groups, self.cv) if has_folds else None
+        self.grouping_ = find_groups(X, table if has_folds and is_count(self.cv) else None, labels, groups)
+        if self.grouping_ is not groups:
+            self.grouping_.warn(stacklevel=4)
+        return self.grouping_.under(self.cv)
 
     @property
     def cv_results_(self) -> dict[str, Array]:

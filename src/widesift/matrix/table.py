@@ -26,9 +26,9 @@ COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
     "column_labels",
     "sample_names",
 )
-# A reader's word on the study: a code for each sample's subject, the column that gave it, and whether the
-# features come from a list.
-SUBJECTS, SUBJECT_COLUMN, LISTED = "subjects", "subject_column", "listed_features"
+# A reader's word on the study: a code for each sample's subject, the column that gave it with any coarser
+# ones, and whether the features come from a list.
+SUBJECTS, SUBJECT_COLUMNS, LISTED = "subjects", "subject_columns", "listed_features"
 
 
 @dataclass(frozen=True, eq=False)
