@@ -65,7 +65,8 @@ def test_all_folds_share_the_screen_and_the_fetch():
     stored, passes = KINDS["disk_csr"](X, None), []
     with reporting(lambda done, total: passes.append(done == 0)):
         ws.SparseLDACV(screen=100).fit(stored, y)
-    assert sum(passes) == 4  # infinities, the screen, the screened columns, and the scale check's
+    # Infinities, the columns that show copies, the screen, the screened columns, and the scale check's.
+    assert sum(passes) == 5
 
 
 @pytest.mark.parametrize("shape", [(90, 400), (5000, 60)])

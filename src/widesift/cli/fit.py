@@ -31,7 +31,8 @@ from widesift.report.methods import NORMALIZED
 from widesift.report.page import fit_page
 from widesift.report.tables import coefficient_table, describe_features, feature_table, selected_names
 from widesift.report.verdict import judge
-from widesift.selection.grouping import NO_GROUPS, find_groups
+from widesift.selection.grouping import find_groups
+from widesift.selection.subjects import NO_GROUPS
 
 _TABLES = ("features.csv", "coefficients.csv", "out_of_fold.csv")
 RESULT_FILES = ("report.html", MODEL_FILE, *_TABLES, "summary.json")

@@ -12,7 +12,7 @@ from widesift.io.layout.oriented_file import PathLike
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import Condition, Roles
 from widesift.io.layout.sheets import read_sheet
-from widesift.selection.grouping import NO_GROUPS
+from widesift.selection.subjects import NO_GROUPS
 
 
 def read(

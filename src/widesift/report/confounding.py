@@ -30,8 +30,9 @@ def confounded_columns(
         known = levels >= 0
         if not 2 <= len(np.unique(levels[known])) <= known.sum() / 2:
             continue  # constant, or an identifier
-        if groups is not None and _lies_within(pd.factorize(column)[0][known], groups[known]):
-            continue  # the folds never have one of its values on both sides
+        own = pd.factorize(column[known])[0]
+        if groups is not None and np.array_equal(own, pd.factorize(groups[known])[0]):
+            continue  # the folds already keep these apart
         counts = crosstab(levels[known], classes[known]).count
         if counts.shape[1] < 2:
             continue
@@ -54,10 +55,6 @@ def confounding_caution(confounded: dict[str, str]) -> list[str]:
     also = [f"So do {listing(rest)}."] * bool(rest)
     advice = "Unless the class causes such a difference, the features may reflect it and not the class."
     return [" ".join(["Possible confounding.", *named, *also, advice])] * bool(named)
-
-
-def _lies_within(codes: Index, groups: Array) -> bool:
-    return bool(pd.Series(groups).groupby(codes).nunique().max() == 1)
 
 
 def _levels(cells: Array) -> Index:

@@ -55,7 +55,8 @@ def find_copies(matrix: Matrix, rows: Rows, classes: Index) -> Index:
 def _sketch(matrix: Matrix, rows: Rows, generator: np.random.Generator) -> Array:
     """A point for each row, whose distances are those of some standardised columns."""
     p = matrix.shape[1]
-    if p > LOOKED_AT and not matrix.is_sparse:  # most columns of a sparse matrix are nearly empty
+    # Most sparse columns are nearly empty, so all are looked at, unless that takes a pass over a disk.
+    if p > LOOKED_AT and (matrix.streamed or not matrix.is_sparse):
         matrix = matrix.take(np.sort(generator.choice(p, LOOKED_AT, replace=False)))
     (moments,) = matrix.moments([rows])
     varying = (np.isfinite(moments.sd) & (moments.sd > 0)).nonzero()[0]
@@ -79,7 +80,7 @@ def _is_improbable(points: Array, which: Index) -> Mask:
         log_chance += np.log(np.bincount(codes)[codes[which]] / n)
         if (improbable := log_chance < np.log(CHANCE / n**2)).all():
             break
-    return improbable
+    return np.asarray(improbable)
 
 
 def _near_copies(points: Array, classes: Index, generator: np.random.Generator) -> Index:

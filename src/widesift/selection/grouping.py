@@ -14,9 +14,8 @@ from widesift.matrix.table import SUBJECT_COLUMNS, SUBJECTS
 from widesift.recipe.labels import Labels
 from widesift.selection.copies import find_copies, merge
 from widesift.selection.folds import is_count, read_groups
-from widesift.selection.subjects import Subjects, enough_groups, find_subjects, naming_columns
+from widesift.selection.subjects import NO_GROUPS, Subjects, enough_groups, find_subjects, naming_columns
 
-NO_GROUPS = "none"
 TOO_FEW = "The groups are too few to hold any out"
 # Many real sets have a copy or two. Folds that keep them together are worth a warning from this share on.
 NOTABLE_SHARE = 0.1

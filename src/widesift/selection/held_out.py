@@ -19,7 +19,8 @@ from widesift.recipe.guards import unchecked
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import Model
 from widesift.selection.folds import Fold, is_fixed, make_folds
-from widesift.selection.grouping import NO_GROUPS, Grouping
+from widesift.selection.grouping import Grouping
+from widesift.selection.subjects import NO_GROUPS
 
 
 @dataclass(frozen=True)

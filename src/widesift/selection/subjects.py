@@ -11,6 +11,7 @@ import pandas as pd
 from widesift._types import Index
 from widesift.matrix import Table
 
+NO_GROUPS = "none"  # as `groups`, it says that the samples are independent
 _SUBJECT = (
     "patient|subject|subj|donor|participant|individual|indiv|person|volunteer|animal|mouse|rat|specimen"
     "|sample|biosample"

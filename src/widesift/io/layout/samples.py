@@ -18,8 +18,7 @@ from widesift.io.layout.sheets import Sheet, best_match, by_position, examples, 
 from widesift.io.raw_table import RawTable, number_texts, row_numbers
 from widesift.io.text.cells import MISSING, parse_number, tidy
 from widesift.io.text.columns import Coded, to_numbers
-from widesift.selection.grouping import NO_GROUPS
-from widesift.selection.subjects import Subjects, enough_groups, find_subjects, is_subject_name
+from widesift.selection.subjects import NO_GROUPS, Subjects, enough_groups, find_subjects, is_subject_name
 
 _CONDITION = re.compile(r"(.+?)\s*(!=|<=|>=|==?|<|>)\s*(.*)", re.DOTALL)
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
