@@ -1,6 +1,5 @@
 """Signal is what the features add: to the covariates, whatever the priors, by the estimator's own methods."""
 
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -78,28 +77,26 @@ def test_a_group_takes_the_rows_of_one_other():
     assert sorted(pd.Series(groups[source]).groupby(groups).unique().map(tuple)) == [(g,) for g in range(6)]
 
 
-class Shifted(ws.SparseLDACV):
-    """Priors of 1 to 999, applied to a model that was tuned without them."""
-
-    def fit_rows(self, table, labels, groups):
-        fitted = super().fit_rows(table, labels, groups)
-        model, priors = fitted.model, np.array([0.001, 0.999])
-        shift = np.log(priors / model.priors)
-        return replace(
-            fitted, model=replace(model, offsets=model.offsets + shift, priors=priors, prior_shift=shift)
-        )
-
-
 @pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline])
-@pytest.mark.parametrize(("shift", "finding"), [(1.2, "signal"), (0, "inconclusive")])
-def test_priors_do_not_move_the_verdict(wrap, shift, finding):
+@pytest.mark.parametrize("shift", [1.2, 0])
+def test_priors_do_not_move_the_verdict(wrap, shift):
     X, y = planted(80, 30, 2, shift=shift)
-    moved, plain = (ws.assess(wrap(kind()), X, y, repeats=1) for kind in (Shifted, ws.SparseLDACV))
+    models = ws.SparseLDACV(priors=[0.001, 0.999]), ws.SparseLDACV()
+    moved, plain = (ws.assess(wrap(model), X, y, repeats=1) for model in models)
     assert moved.without_priors.error == plain.error
     assert moved.without_priors.log_loss == pytest.approx(plain.log_loss)
-    assert moved.error > plain.error + 0.1 or not shift
-    model = Shifted().fit(X, y)
-    assert judge(moved, model).finding == judge(plain, model).finding == finding
+    assert moved.error == pytest.approx(0.5, abs=0.05)
+    with_them, without = (
+        judge(result, model.fit(X, y)) for result, model in zip((moved, plain), models, strict=True)
+    )
+    assert with_them.finding == without.finding
+    assert (with_them.finding == "signal") == bool(shift)
+
+
+def test_priors_do_not_move_the_verdict_of_the_command(tmp_path):
+    result = fit(study(["a", "b"], shift=1.8), tmp_path, "--priors", "a=0.001,b=0.999", "--repeats", 1)
+    assert result["verdict"] == "signal"
+    assert result["headline"].endswith("before the priors are applied")
 
 
 def test_a_cohort_can_keep_the_ranking_and_lose_the_cut_off(tmp_path):

@@ -1,13 +1,14 @@
 """From what users hold (arrays, sparse matrices, data frames) to a matrix with names and levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from widesift._types import ALL, Array, Index
+from widesift._types import ALL, Array, Floats, Index
 from widesift.matrix.base import Matrix, as_slice
 from widesift.matrix.dense import Dense
 from widesift.matrix.forms.compressed import CompressedColumns
@@ -29,6 +30,7 @@ COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
 # A reader's word on the study: a code for each sample's subject, the column that gave it with any coarser
 # ones, and whether the features come from a list.
 SUBJECTS, SUBJECT_COLUMNS, LISTED = "subjects", "subject_columns", "listed_features"
+ABSENT = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,11 +88,36 @@ class Table:
     def transformed(self, transform: RowTransform) -> "Table":
         return replace(self, matrix=transformed(self.matrix, transform))
 
+    def changed(self, features: Index, function: Callable[..., Floats], *settings: Floats) -> "Table":
+        """The table with a few features under a function, as in `RowTransform`. The rest are left alone."""
+        chosen = np.zeros(self.shape[1], bool)
+        chosen[features] = True
+        transform = RowTransform(np.ones(len(self)), function, chosen[features], settings)
+        part = transformed(self.matrix.take(as_slice(features)), transform)
+        if chosen.all():
+            return replace(self, matrix=part)
+        rest = self.matrix.take((~chosen).nonzero()[0])
+        return replace(self, matrix=SideBySide(rest, part, _merged(chosen)))
+
+    def blanks(self, features: Index) -> "Table":
+        """Some features, as 1 where they are missing and 0 elsewhere."""
+        return Table(self.matrix.take(features)).changed(np.arange(len(features)), _is_blank)
+
+    @cached_property
+    def incomplete(self) -> Index:
+        """The features that have a missing value."""
+        return self.matrix.scan(lambda block, _: block.block_blanks(), self.shape[1]).nonzero()[0]
+
     def coded(self, features: Index, levels: Index, known: Mapping[int, Sequence[str]]) -> Matrix:
         """Column j is the feature `features[j]`, or if `levels[j]` ≥ 0, the indicator of that level.
 
         The levels of a categorical feature are those in `known`, and any other category is missing.
+        The level `ABSENT` is the indicator of a missing number.
         """
+        if (is_absence := levels == ABSENT).any():
+            rest = self.coded(features[~is_absence], levels[~is_absence], known)
+            blanks = self.blanks(features[is_absence]).matrix
+            return blanks if is_absence.all() else SideBySide(rest, blanks, _merged(is_absence))
         is_level = levels >= 0
         numeric = self.matrix.take(as_slice(features[~is_level]))
         if not is_level.any():
@@ -104,9 +131,7 @@ class Table:
         every = Indicators(self.matrix, features, levels, sizes, firsts, np.array([*meanings, -1]))
         if is_level.all():
             return every.take(ALL)
-        return SideBySide(
-            numeric, every.take(is_level.nonzero()[0]), is_level.argsort(kind="stable").argsort()
-        )
+        return SideBySide(numeric, every.take(is_level.nonzero()[0]), _merged(is_level))
 
     def on(self, device: str | None) -> "Table":
         """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""
@@ -151,16 +176,16 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
 
         _check(X)
         table = Table(wrap(X))
-    elif hasattr(X, "to_delayed") and hasattr(X, "chunks"):
+    elif is_dask_array(X):
         from widesift.matrix.dask import from_dask
 
         _check(X)
-        table = Table(from_dask(X))
+        table = Table(from_dask(at_most_double(X)))
     elif is_frame(X):
         values, levels = encode_frame(X)
         _check(values)
         table = Table(
-            _from_sparse(values) if sparse.issparse(values) else Dense(values),
+            _from_sparse(values) if sparse.issparse(values) else Dense(at_most_double(values)),
             frame_names(X),
             levels,
             {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},
@@ -171,7 +196,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
         levels = {}
         if array.dtype.kind not in "biuf":
             array, levels = encode_frame(array if isinstance(X, np.ndarray) else np.asarray(X, dtype=object))
-        table = Table(Dense(array), None, levels)
+        table = Table(Dense(at_most_double(array)), None, levels)
     if names is None:
         return table
     if len(names) != table.shape[1]:
@@ -187,6 +212,15 @@ def packed_table(calls: Array, n_samples: int) -> Table:
 def is_on_gpu(array: Any) -> bool:
     """Whether it is one of CuPy's arrays, dense or sparse."""
     return type(array).__module__.partition(".")[0] in ("cupy", "cupyx")
+
+
+def is_dask_array(array: Any) -> bool:
+    return hasattr(array, "to_delayed") and hasattr(array, "chunks")
+
+
+def at_most_double(array: Any) -> Any:
+    """Extended precision as float64, the widest float that compiled code and pandas take."""
+    return array.astype(np.float64) if array.dtype.char == "g" else array
 
 
 def on_host(array: Any) -> Any:
@@ -211,6 +245,14 @@ def _from_sparse(X: Any) -> Matrix:
     if X.nnz * (value_bytes + 4) <= X.shape[0] * X.shape[1] * value_bytes:
         return Sparse(CompressedColumns.from_scipy(X))
     return Dense(X.astype(f"f{value_bytes}", copy=False).toarray())
+
+
+def _merged(is_right: Array) -> Index:
+    return is_right.argsort(kind="stable").argsort()
+
+
+def _is_blank(values: Floats) -> Floats:
+    return np.isnan(values).astype(np.float64)
 
 
 def _is_everything(key: Any) -> bool:

@@ -48,7 +48,8 @@ def is_own(estimator: Any) -> bool:
 def predict_own(estimator: Any, table: Table, labels: Labels, grouping: Grouping, fold: Fold) -> HeldOut:
     """For widesift's estimators, which fit on rows of the table without copying them."""
     groups = grouping.under(getattr(estimator, "cv", None))
-    model = clone(estimator).fit_rows(table, labels.restricted(fold.train), groups).model
+    training = labels.restricted(fold.train)
+    model = clone(estimator).fit_rows(table, training, groups).model
 
     def held_out(model: Model) -> HeldOut:
         found = model.predict(table, fold.test)
@@ -61,16 +62,21 @@ def predict_own(estimator: Any, table: Table, labels: Labels, grouping: Grouping
             np.where(model.priors[:, None] > 0, model.centroids, np.nan),
         )
 
-    plain = _without_priors(model)
+    plain = _without_priors(estimator, model, training.counts)
     return replace(held_out(model), without_priors=held_out(plain) if plain else None)
 
 
-def _without_priors(model: Model) -> Model | None:
-    if model.prior_shift is None:
+def _without_priors(estimator: Any, model: Model, counts: Floats) -> Model | None:
+    """The model as it was tuned, if priors have moved it. `counts` are those of its classes in training."""
+    if model.prior_ratios is not None:
+        shares = model.priors / model.prior_ratios
+        return replace(model, priors=shares / shares.sum(), prior_ratios=None)
+    if len(model.coding) or estimator.priors is None or not hasattr(estimator, "balanced"):
         return None
-    shift = np.where(model.priors > 0, model.prior_shift, 0.0)
-    shares = model.priors * np.exp(-shift)
-    return replace(model, offsets=model.offsets - shift, priors=shares / shares.sum(), prior_shift=None)
+    # A model without features is nothing but its priors.
+    shares = np.sign(counts) if estimator.balanced else counts
+    with np.errstate(divide="ignore"):
+        return replace(model, priors=shares / shares.sum(), offsets=np.log(shares / shares.sum()))
 
 
 def predict_foreign(estimator: Any, X: Any, labels: Labels, grouping: Grouping, fold: Fold) -> HeldOut:
@@ -105,7 +111,8 @@ def predict_foreign(estimator: Any, X: Any, labels: Labels, grouping: Grouping, 
         return HeldOut(test, predicted, probabilities, selected)
 
     result, last = held_out(), _steps(getattr(model, "best_estimator_", model))[-1][1]
-    if hasattr(last, "fit_rows") and (plain := _without_priors(last.model_)):
+    counts = np.unique(labels.codes[train], return_counts=True)[1].astype(np.float64)
+    if hasattr(last, "fit_rows") and (plain := _without_priors(last, last.model_, counts)):
         last.fit_ = replace(last.fit_, model=plain)
         return replace(result, without_priors=held_out())
     return result

@@ -107,23 +107,29 @@ class OnDisk:
         across = np.unique(columns.searchsorted(layout.column_edges)).tolist()
         return Layout(down, across, partial(_load_part, layout.load, rows, columns))
 
-    def gather(self, rows: Index, columns: Index, summed: Mask | None = None) -> tuple[Any, Floats]:
-        """Read those ascending rows of any columns into memory, and sum each row over the `summed` columns.
+    def gather(
+        self, rows: Index, columns: Index, summed: Mask | None = None, shares: Floats | None = None
+    ) -> tuple[Any, Floats]:
+        """Read those ascending rows of any columns into memory, with two sums over the `summed` columns.
 
+        One is of each row's values, and the other of the `shares` of its blank cells.
         It takes one pass, which skips the blocks that hold nothing wanted.
         """
         summed = np.zeros(self.shape[1], dtype=bool) if summed is None else summed
+        shares = np.zeros(self.shape[1]) if shares is None else shares
         wanted, order = np.unique(columns, return_inverse=True)
         downs = [(span, some) for span in _spans(self.layout.row_edges) if len(some := _within(rows, span))]
         every = [(span, _within(wanted, span)) for span in _spans(self.layout.column_edges)]
         acrosses = [(span, some) for span, some in every if len(some) or summed[span].any()] or every[:1]
-        jobs = [(*down, *across, summed[across[0]]) for down in downs for across in acrosses]
+        jobs = [
+            (*down, *across, summed[across[0]], shares[across[0]]) for down in downs for across in acrosses
+        ]
         parts, bands, sums = self._each(partial(_reduce, self.layout.load), jobs), [], []
         for _ in downs:
             blocks, totals = zip(*(next(parts) for _ in acrosses), strict=True)
             bands.append(join_blocks(blocks, axis=1)[:, order])
             sums.append(np.sum(totals, axis=0))
-        return join_blocks(bands, axis=0), np.concatenate(sums)
+        return join_blocks(bands, axis=0), np.hstack(sums)
 
     def _each(self, function: Callable[[Any], Any], jobs: list[Any]) -> Iterator[Any]:
         if self.is_remote:
@@ -185,19 +191,22 @@ def _load_part(load: Load, rows: Index, columns: Index, down: slice, across: sli
     return _pick(block, rows - rows[0], columns - columns[0])
 
 
-def _reduce(load: Load, job: tuple[slice, Index, slice, Index, Mask]) -> tuple[Any, Floats]:
-    down, rows, across, columns, summed = job
+def _reduce(load: Load, job: tuple[slice, Index, slice, Index, Mask, Floats]) -> tuple[Any, Floats]:
+    down, rows, across, columns, summed, shares = job
     block = load(down, across)
-    totals: Any = np.zeros(down.stop - down.start)
+    totals, blank = np.zeros((2, down.stop - down.start))
     if isinstance(block, Matrix):
         block = block.values() if summed.any() else Table(block)
     if summed.any() and sparse.issparse(block):
         totals = block @ summed.astype(np.float64)
         if not np.isfinite(totals).all():  # a missing value, or an infinite one that may not count
             terms = block[:, summed]
-            terms.data[np.isnan(terms.data)] = 0
+            values, terms.data = terms.data, np.isnan(terms.data)
+            blank, terms.data = terms @ shares[summed], np.where(terms.data, 0, values)
             totals = terms @ np.ones(terms.shape[1])
     elif summed.any():
-        totals = np.sum(block, axis=1, dtype=np.float64, where=summed & ~np.isnan(block))
+        is_blank = np.isnan(block)
+        totals = np.sum(block, axis=1, dtype=np.float64, where=summed & ~is_blank)
+        blank = is_blank @ shares if is_blank.any() else blank
     part = _pick(block, rows, columns)
-    return part if sparse.issparse(part) else np.array(part), totals[rows]
+    return part if sparse.issparse(part) else np.array(part), np.array([totals[rows], blank[rows]])
