@@ -1,6 +1,7 @@
 """Genotypes that stay packed behave as the same numbers in an array."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,7 @@ def test_options_and_new_samples(tmp_path, categorical):
             frame[name] = frame[name].map({0: "0", 1: "1", 2: "2"})
     model, expected = (
         ws.SparseLDACV(cv=3, screen=20, alphas=8, covariates=["age"]).fit(M, data.y)
-        for M in (data.table, frames[0][age > 45])
+        for M in (data.table, replace(as_table(frames[0][age > 45]), metadata=data.metadata))
     )
     batch = ws.read(write_bed(tmp_path, new, "b", swapped=[1, 24]), tmp_path / "b.csv", model=model)
     assert model.get_support()[0]

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import widesift as ws
 from widesift._messages import counted, listing
-from widesift._types import Array
+from widesift._types import Array, Mask
 from widesift.cli.outputs import (
     check_outputs,
     format_frame,
@@ -20,13 +21,19 @@ from widesift.cli.outputs import (
 from widesift.cli.predict import FAR, blank_samples, far_samples, label_samples
 from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, say
+from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import name_key
 from widesift.io.sample_hashes import in_training
+from widesift.matrix import Rows
+from widesift.recipe.labels import Labels
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.page import cohort_page
 from widesift.report.tables import describe_features, selected_names
 from widesift.report.verdict import Verdict, judge
-from widesift.selection.measures import measure
+from widesift.selection.covariates import Covariates
+from widesift.selection.grouping import find_groups
+from widesift.selection.measures import Measures, beyond_covariates, measure
+from widesift.selection.subjects import enough_groups
 
 RESULT_FILES = ("report.html", "predictions.csv", "summary.json")
 
@@ -43,6 +50,8 @@ def run_evaluate(
         dataset = ws.read(data, model=fitted, **reading)
         truth = _as_classes(np.asarray(dataset.y), classes)
         dataset = replace(dataset, y=truth)
+        if reading["groups"] is None:
+            dataset = _with_related(dataset)
         result, found = label_samples(fitted, dataset)
         result = result.rename(columns={"label": "predicted"})
     trained = in_training(dataset.sample_names, fitted.metadata_)
@@ -58,10 +67,12 @@ def run_evaluate(
     measures = measure(
         truth[counts], scored["predicted"], scored[[f"p_{name}" for name in classes]], classes, groups
     )
+    if alone := _covariates_alone(fitted, dataset, counts):
+        measures = beyond_covariates(measures, alone)
 
     unseen, repeated = sorted(set(truth).difference(classes)), result["sample"][trained].tolist()
     confounded = confounded_columns(dataset.annotations[counts], truth[counts], groups)
-    verdict = judge(measures, fitted, samples="the cohort's samples")
+    verdict = judge(measures, fitted, is_cohort=True)
     cautions = [*verdict.cautions, *far_samples(scored), *confounding_caution(confounded)]
     cautions += blank_samples(dataset, found)
     if unseen:
@@ -85,6 +96,29 @@ def run_evaluate(
     print_data(summary)
     print_result(measures, verdict, "on this cohort")
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+
+
+def _with_related(dataset: Dataset) -> Dataset:
+    """The cohort with its subjects or its copies as groups, and a note, if it has either."""
+    groups, (codes, classes) = dataset.groups, pd.factorize(np.asarray(dataset.y))
+    if groups is None:
+        groups = find_groups(
+            None, dataset.table, Labels(classes, codes, Rows.everything(len(codes))), None
+        ).groups
+    if groups is None:
+        return dataset
+    note = f"The samples are related, in {counted(len(set(groups)), 'group')}, which widens the intervals."
+    return replace(dataset, groups=groups, notes=(*dataset.notes, note))
+
+
+def _covariates_alone(model: Any, dataset: Dataset, rows: Mask) -> Measures | None:
+    """The cross-validated measures of the model's covariates in the cohort, if it has enough samples."""
+    covariates, y = Covariates.of(model, dataset.table), np.asarray(dataset.y)[rows]
+    groups = np.arange(len(y)) if dataset.groups is None else pd.factorize(dataset.groups[rows])[0]
+    if covariates is None or not enough_groups(groups, pd.factorize(y)[0]):
+        return None
+    priors = "uniform" if getattr(model, "balanced", False) else None
+    return ws.assess(ws.SparseLDA(alpha=0, priors=priors), covariates.table[rows], y, groups)
 
 
 def _as_classes(labels: Array, classes: list[str]) -> Array:

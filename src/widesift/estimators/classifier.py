@@ -41,6 +41,10 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """Fit on the rows that have weight, and store nothing. `assess` calls this, to copy no data."""
         raise NotImplementedError
 
+    def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
+        """The groups for the estimator's own folds, if it has any."""
+        return None
+
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
         check_order(X, y=y, groups=groups, sample_weight=sample_weight)
         table = as_table(X)
@@ -48,7 +52,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         with threads(self.n_jobs):
             table = table.on(self.device)
             table.check_finite()
-            fit = self.fit_rows(table, labels, groups)
+            fit = self.fit_rows(table, labels, self._groups(X, table, labels, groups))
             normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
             seen = Glimpse.of(table, labels.rows, normalizer, chosen)
             self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
@@ -223,13 +227,17 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             if check and guards.SCALE not in waived:
                 _refuse(batch.other_scale())
             is_empty = batch.is_empty() if reads_absence else None
-            return model.classify(batch.inputs, Rows.everything(len(batch.raw)), is_empty)
+            return model.classify(
+                batch.inputs, Rows.everything(len(batch.raw)), is_empty, is_plain=batch.is_plain
+            )
 
     def batch(self, X: Any, *, watched: bool = True, check_library: bool = False) -> guards.Batch:
         """The features of X that the model selected, and perhaps those `watched`. No others are read."""
         model, names = self.model_, getattr(self, "feature_names_in_", None)
         normalizer, chosen = model.normalizer, model.coding.inputs
-        features, libraries = np.union1d(chosen, self.reference_.features) if watched else chosen, None
+        features, libraries = self.reference_.features if watched else chosen, None
+        if watched and model.coding.levels:  # categories are not watched
+            features = np.union1d(chosen, features)
         if normalizer.method == "library":
             table = as_table(X)
             check_width(self, table.shape[1])
@@ -240,15 +248,18 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         else:
             raw, width = table_columns(X, features)
             check_width(self, width)
-            raw.take(features.searchsorted(chosen)).check_finite(chosen)
         # Text in a feature that is only watched is no concern of the model's.
-        numeric = replace(raw, levels={j: own for j, own in raw.levels.items() if features[j] in chosen})
-        normalised = raw if normalizer.method == "none" else normalizer.apply(numeric, features, libraries)
+        normalised, levels = raw, {j: own for j, own in raw.levels.items() if features[j] in chosen}
+        if normalizer.method != "none":
+            normalised = normalizer.apply(replace(raw, levels=levels), features, libraries)
 
         def describe(feature: int) -> str:
             return f"column {feature}" if names is None else f"column {names[feature]!r}"
 
-        return guards.Batch(model, self.reference_, features, raw, normalised, describe)
+        batch = guards.Batch(model, self.reference_, features, raw, normalised, describe)
+        if normalizer.method == "log" or (normalizer.method == "none" and not batch.is_plain):
+            raw.take(features.searchsorted(chosen)).check_finite(chosen)
+        return batch
 
     def _over_all_columns(self, values: Floats) -> Floats:
         """Rows for the selected coded columns, spread among zeros for the others."""

@@ -16,7 +16,8 @@ from widesift.recipe.fold_paths import Penalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.normalization import METHODS
 from widesift.recipe.training import Recipe
-from widesift.selection.folds import make_folds
+from widesift.selection.folds import is_count, make_folds
+from widesift.selection.grouping import find_groups
 from widesift.selection.tuning import Fit, Search, enough_threads, tune
 
 
@@ -30,6 +31,13 @@ class TunedDiscriminant(Discriminant):
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""
         return self._fit(X, y, groups, sample_weight)
+
+    def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
+        has_folds = isinstance(getattr(self, "alpha", "cv"), str)
+        self.grouping_ = find_groups(X, table if has_folds and is_count(self.cv) else None, labels, groups)
+        if self.grouping_ is not groups:
+            self.grouping_.warn(stacklevel=4)
+        return self.grouping_.under(self.cv)
 
     @property
     def cv_results_(self) -> dict[str, Array]:

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widesift._runtime.memory import budget
 from widesift._types import ALL, Array, Floats, Index
-from widesift.matrix.base import Matrix, as_slice
+from widesift.matrix.base import COPY_BUDGET, Matrix, as_slice
 from widesift.matrix.dense import Dense
+from widesift.matrix.design import KEPT_CELLS
 from widesift.matrix.forms.compressed import CompressedColumns
 from widesift.matrix.frames import encode_frame, frame_names, is_frame, numeric_labels, select_columns
 from widesift.matrix.indicators import Indicators
@@ -27,6 +29,9 @@ COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
     "column_labels",
     "sample_names",
 )
+# A reader's word on the study: a code for each sample's subject, the column that gave it with any coarser
+# ones, and whether the features come from a list.
+SUBJECTS, SUBJECT_COLUMNS, LISTED = "subjects", "subject_columns", "listed_features"
 ABSENT = -2
 
 
@@ -64,7 +69,7 @@ class Table:
         if not _is_everything(rows):
             index = np.atleast_1d(np.arange(len(self))[rows])
             table = replace(table, matrix=table.matrix.take_rows(index))
-            narrow((SAMPLE_NAMES,), index)
+            narrow((SAMPLE_NAMES, SUBJECTS), index)
         return replace(table, metadata=metadata)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -93,8 +98,21 @@ class Table:
         part = transformed(self.matrix.take(as_slice(features)), transform)
         if chosen.all():
             return replace(self, matrix=part)
+        if isinstance(self.matrix, Dense) and self.matrix.stored <= KEPT_CELLS:
+            values = self.matrix.values().astype(np.float64)
+            values[:, features] = part.values()
+            return replace(self, matrix=Dense(values))
         rest = self.matrix.take((~chosen).nonzero()[0])
         return replace(self, matrix=SideBySide(rest, part, _merged(chosen)))
+
+    def gathered(self) -> "Table":
+        """The table as one array, if it is dense, in memory and small enough to copy."""
+        matrix = self.matrix
+        if matrix.is_sparse or matrix.streamed or matrix.on_gpu:
+            return self
+        if matrix.stored <= KEPT_CELLS:
+            return Table(Dense(matrix.values()), self.names, self.levels)
+        return replace(self, matrix=matrix.compacted(int(COPY_BUDGET * budget())))
 
     def blanks(self, features: Index) -> "Table":
         """Some features, as 1 where they are missing and 0 elsewhere."""

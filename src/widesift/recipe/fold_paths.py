@@ -100,7 +100,7 @@ class _SparseFoldPath:
     def sizes(self, solutions: Solutions) -> Index:
         penalised = np.isfinite(self.training.problem.weights[solutions.columns])
         selected, features = solutions.selected & penalised, self.training.coding.features[solutions.columns]
-        if len(features) and len(self.training.coding) > len(self.training.coding.inputs):
+        if (features[1:] == features[:-1]).any():
             selected = np.logical_or.reduceat(selected, np.unique(features, return_index=True)[1], axis=1)
         return np.asarray(selected.sum(axis=1))
 

@@ -92,11 +92,17 @@ class Batch:
     normalised: Table
     describe: Callable[[int], str]
 
-    @property
+    @cached_property
     def inputs(self) -> Table:
-        wanted = self.model.coding.inputs
-        is_all = len(wanted) == len(self.features)
-        return self.normalised if is_all else self.normalised.take(self.features.searchsorted(wanted))
+        """The selected features, normalised."""
+        wanted, table = self.model.coding.inputs, self.normalised
+        return (
+            table if len(wanted) == len(self.features) else table.take(self.features.searchsorted(wanted))
+        ).gathered()
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return self.model.is_plain(self.inputs)
 
     @cached_property
     def _judged(self) -> Index:
@@ -105,13 +111,12 @@ class Batch:
     @cached_property
     def _watched(self) -> tuple[Floats, Floats]:
         """Raw and normalised values, with NaN for text and infinity."""
-        places = self.features.searchsorted(self.reference.features)
-        raw, values = (each[:, places] for each in both_values(self.raw, self.normalised, self._judged))
+        raw, values = both_values(self.raw, self.normalised, self._judged)
         unusable = np.isinf(raw)
-        if self.raw.levels:
-            unusable |= np.isin(places, list(self.raw.levels))
+        unusable[:, list(self.raw.levels)] = True
         raw[unusable] = values[unusable] = np.nan
-        return raw, values
+        places = self.features.searchsorted(self.reference.features)
+        return (raw, values) if len(places) == len(self.features) else (raw[:, places], values[:, places])
 
     def is_empty(self) -> Mask:
         """Which samples have no value at all."""
@@ -123,7 +128,7 @@ class Batch:
     def blank_features(self) -> Index:
         """The selected features that are blank in every sample, when training makes that too unlikely."""
         model, reference, n = self.model, self.reference, len(self.raw)
-        if n == 1 or not len(places := self.inputs.incomplete):
+        if n == 1 or self.is_plain or not len(places := self.inputs.incomplete):
             return np.zeros(0, np.intp)
         shares = self.inputs.blanks(places).matrix.moments([Rows.everything(n)])[0].mean
         rates = UNKNOWN_RATE if reference.blank_rates is None else reference.blank_rates[places]

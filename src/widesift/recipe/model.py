@@ -1,11 +1,12 @@
 """A fitted classifier: everything that prediction needs, frozen."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from widesift._runtime.threads import parallel_map, spans
-from widesift._types import Array, Floats, Index, Mask
+from widesift._types import Array, Floats, Index, Mask, Selector
 from widesift.matrix import Matrix, Rows, Table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.recipe.coding import Coding
@@ -88,13 +89,31 @@ class Model:
         """Classify some rows of a table of all the features, unchecked."""
         return self.classify(self.inputs(table), rows)
 
-    def classify(self, inputs: Table, rows: Rows, is_empty: Mask | None = None) -> Prediction:
+    @cached_property
+    def _bounds(self) -> Floats:
+        bounds = np.finfo(np.float64).max * np.outer([-1, 1], np.ones(len(self.coding.inputs)))
+        bounds[:, self.coding.inputs.searchsorted(self.fences.features)] = self.fences.limits
+        return bounds
+
+    def is_plain(self, inputs: Table) -> bool:
+        """Whether one look shows that the normalised inputs are all numbers, and within the fences."""
+        matrix, (low, high) = inputs.matrix, self._bounds
+        if matrix.is_sparse or matrix.streamed or matrix.on_gpu or self.coding.levels or inputs.levels:
+            return False
+
+        def within(block: Matrix, at: Selector) -> Mask:
+            values = block.values()
+            return np.asarray(((values >= low[at]) & (values <= high[at])).all(axis=0))
+
+        return not len(low) or bool(matrix.scan(within).all())
+
+    def classify(
+        self, inputs: Table, rows: Rows, is_empty: Mask | None = None, *, is_plain: bool = False
+    ) -> Prediction:
         """Classify rows of the normalised `inputs`. A sample that `is_empty` has no value in any feature."""
-        coded = self.coding.apply(self.fences.apply(inputs, self.coding.inputs))
-        variates, lack = (
-            coded.times(rows, self.mean, self.scalings),
-            _lack(coded, rows, self.coding, self.weight),
-        )
+        coded = self.coding.apply(inputs if is_plain else self.fences.apply(inputs, self.coding.inputs))
+        variates = coded.times(rows, self.mean, self.scalings)
+        lack = np.zeros(len(rows)) if is_plain else _lack(coded, rows, self.coding, self.weight)
         lack = lack if is_empty is None else np.maximum(lack, is_empty)
         linear, sharpness = variates @ self.slopes + self.offsets, np.full((len(rows), 1), self.sharpness)
         is_labelled = lack < 1 - 1e-9

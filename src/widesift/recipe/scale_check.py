@@ -6,6 +6,7 @@ few odd samples, or a shift of the size that batches of one assay show, go throu
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 
@@ -86,12 +87,16 @@ class ScaleCheck:
         return self._other_kind(raw) or self._other_units(values, describe) or self._other_level(values)
 
     def _other_kind(self, raw: Floats) -> str | None:
-        if np.count_nonzero(np.abs(raw) > 0) < FEWEST_VALUES:
+        was_counts, was_logs = (
+            self.whole_share > 0.9 and self.raw_high > 2,
+            self.whole_share < 0.2 and self.raw_high <= LARGEST_LOG,
+        )
+        if not (was_counts or was_logs) or np.count_nonzero(np.abs(raw) > 0) < FEWEST_VALUES:
             return None
         whole, high = _whole_share(raw), np.fmax.reduce(raw, axis=None)
-        if self.whole_share > 0.9 and self.raw_high > 2 and whole < 0.2 and high <= LARGEST_LOG:
+        if was_counts and whole < 0.2 and high <= LARGEST_LOG:
             return f"the model was trained on raw counts, and these look like logarithms (up to {high:.3g})"
-        if self.whole_share < 0.2 and self.raw_high <= LARGEST_LOG and whole > 0.9 and high > 2:
+        if was_logs and whole > 0.9 and high > 2:
             return f"the model was trained on log values, and these look like raw counts (up to {high:.6g})"
         return None
 
@@ -103,19 +108,18 @@ class ScaleCheck:
         if seen.sum() < FEWEST_VALUES:
             return None
         outside = self._beyond(values, MARGIN)[:, which].sum(axis=1) / np.maximum(seen.sum(axis=1), 1)
-        if (share := np.median(outside[seen.any(axis=1)])) > 0.5:
+        if outside.max() > 0.5 and (share := np.median(outside[seen.any(axis=1)])) > 0.5:
             return f"in a typical sample, {share:.0%} of the features lie outside their training range"
         which = broad | self.selected
-        size, (least, most) = (
-            np.median(_sizes(values[:, which], self.typical[which])),
-            self.sizes[int(not broad)],
-        )
-        if not least / SIZE_FACTOR <= size <= most * SIZE_FACTOR:
+        sizes, (least, most) = _sizes(values[:, which], self.typical[which]), self.sizes[int(not broad)]
+        if len(sizes) and not least / SIZE_FACTOR <= (size := median(sizes.tolist())) <= most * SIZE_FACTOR:
             return f"its values are typically {size:.2g} times those in training (another platform?)"
         return None
 
     def _other_units(self, values: Floats, describe: Callable[[int], str]) -> str | None:
         far = self._beyond(values, FAR_RANGES) | ((self.low > 0) & (values < self.low / FAR_FACTOR))
+        if not far.any():
+            return None
         seen = np.count_nonzero(~np.isnan(values), axis=0)
         off = self.selected & (far.sum(axis=0) > 0.9 * seen)
         if not (off & (seen >= 3)).any() and 2 * off.sum() <= self.selected.sum():
@@ -155,4 +159,4 @@ def _sizes(values: Floats, typical: Floats) -> Floats:
 
 def _whole_share(raw: Floats) -> float:
     values = raw[np.abs(raw) > 0]
-    return float(np.mean(values == np.round(values))) if len(values) else 0.5
+    return float(np.count_nonzero(values == np.rint(values)) / len(values)) if len(values) else 0.5

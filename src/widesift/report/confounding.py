@@ -30,7 +30,8 @@ def confounded_columns(
         known = levels >= 0
         if not 2 <= len(np.unique(levels[known])) <= known.sum() / 2:
             continue  # constant, or an identifier
-        if groups is not None and np.array_equal(pd.factorize(column)[0], pd.factorize(groups)[0]):
+        own = pd.factorize(column[known])[0]
+        if groups is not None and np.array_equal(own, pd.factorize(groups[known])[0]):
             continue  # the folds already keep these apart
         counts = crosstab(levels[known], classes[known]).count
         if counts.shape[1] < 2:

@@ -25,7 +25,7 @@ def preparation(estimator: Any) -> list[str]:
     ]
     if len(estimator.model_.fences.features):
         steps.append("Values far outside a feature's range in the training samples are capped.")
-    if estimator.covariates is not None:
+    if getattr(estimator, "covariates", None) is not None:
         steps.append(f"Covariates, always kept and never penalised: {listing(estimator.covariates, 20)}.")
     return steps
 
