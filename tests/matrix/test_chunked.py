@@ -64,14 +64,8 @@ def test_all_folds_share_the_screen_and_the_fetch():
     X, y = counts(60, 4000)
     stored, passes = KINDS["disk_csr"](X, None), []
     with reporting(lambda done, total: passes.append(done == 0)):
-<<<<<<< HEAD
-        ws.SparseLDACV(screen=100, normalize="none").fit(stored, y)
+        ws.SparseLDACV(screen=100, normalize="none").fit(stored, y, groups="none")
     assert sum(passes) == 5  # infinities, blanks, the screen, the screened columns, and the scale check's
-=======
-        ws.SparseLDACV(screen=100).fit(stored, y)
-    # Infinities, the columns that show copies, the screen, the screened columns, and the scale check's.
-    assert sum(passes) == 5
->>>>>>> wt-c
 
 
 @pytest.mark.parametrize("shape", [(90, 400), (5000, 60)])

@@ -133,7 +133,7 @@ class Batch:
         shares = self.inputs.blanks(places).matrix.moments([Rows.everything(n)])[0].mean
         rates = UNKNOWN_RATE if reference.blank_rates is None else reference.blank_rates[places]
         is_unlikely = len(model.coding.inputs) * rates**n < BLANK_CHANCE
-        return model.coding.inputs[places[(shares == 1) & is_unlikely]]
+        return np.asarray(model.coding.inputs[places[(shares == 1) & is_unlikely]])
 
     def blank_columns(self) -> str | None:
         if not len(blank := self.blank_features()):
