@@ -1,6 +1,5 @@
 """Signal is what the features add: to the covariates, whatever the priors, by the estimator's own methods."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
