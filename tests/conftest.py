@@ -42,3 +42,9 @@ def shared():
 def store(request, tmp_path):
     """Runs a test once per storage kind: `store(X)` holds X, of small whole numbers, in that kind."""
     return partial(KINDS[request.param], folder=tmp_path)
+
+
+@pytest.fixture(params=[kind for kind in KINDS if "int8" not in kind])
+def store_reals(request, tmp_path):
+    """Like `store`, for values that are fractional or missing."""
+    return lambda X: KINDS[request.param](X, tmp_path)

@@ -59,4 +59,4 @@ def test_a_file_on_disk_allows_for_blanks_in_its_library(tmp_path):
     np.save(tmp_path / "new.npy", new)
     data = ws.read(tmp_path / "new.npy", model=model, memory="500KB")
     assert not isinstance(data.X, pd.DataFrame)
-    assert model.transform(data.X) == pytest.approx(model.transform(new), abs=0.05)
+    assert model.transform(data.X) == pytest.approx(model.transform(new), rel=0.01)

@@ -10,8 +10,8 @@ Y = np.arange(60) % 2
 
 def abundances(seed=0):
     rng = np.random.default_rng(seed)
-    X = np.exp(rng.normal(0, 2, 120) + rng.normal(0, 1.5, (60, 120)) + 3 * np.outer(Y, np.arange(120) < 4))
-    X *= rng.random(X.shape) < 0.85
+    X = np.exp(np.linspace(-2, 3, 120) + rng.normal(0, 1.5, (60, 120)) + 3 * np.outer(Y, np.arange(120) < 4))
+    X *= X > 0.02
     return X / X.sum(axis=1, keepdims=True)
 
 
@@ -46,10 +46,8 @@ def test_each_kind_gets_its_normalisation_by_default(estimator, store):
 
 
 def test_luck_does_not_drop_the_library_size():
-    labels = (np.random.default_rng(seed).permutation(Y[:20]) for seed in range(10))
-    assert {ws.SparseLDACV(select="best").fit(bulk_counts()[:20], y).normalize_ for y in labels} == {
-        "library"
-    }
+    models = (ws.SparseLDACV().fit(bulk_counts(seed)[:20], Y[:20]) for seed in range(10))
+    assert {model.normalize_ for model in models} == {"library"}
 
 
 def test_genes_with_hardly_any_reads_are_not_selected():

@@ -13,10 +13,10 @@ def one_marker(seed=0):
     return X
 
 
-def test_one_bad_cell_gives_the_clean_model_and_is_named(store):
+def test_one_bad_cell_gives_the_clean_model_and_is_named(store_reals):
     X = one_marker()
     X[2, 0] *= 100
-    model = ws.SparseLDACV().fit(store(X), Y)
+    model = ws.SparseLDACV().fit(store_reals(X), Y)
     assert_array_equal(model.get_support(indices=True), [0])
     assert model.score(one_marker(1), Y) >= 0.99
     assert model.outliers_.to_numpy().tolist() == [[2, "x0"]]
