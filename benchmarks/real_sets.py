@@ -29,7 +29,12 @@ NAMES = [
     "hapmap3",
     "pbmc_facs",
     "newsgroups20",
+    "arcene",
+    "tox171",
+    "yale_faces",
 ]
+# No constant of the panel search was chosen on these: every third set, in alphabetical order.
+SET_APART = sorted(NAMES)[2::3]
 # glmnet refuses a class with fewer than two samples in an inner training fold.
 SMALLEST_CLASS = 5
 # cv.glmnet would need hours for all of newsgroups20.

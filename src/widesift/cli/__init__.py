@@ -180,7 +180,9 @@ def _priors(text: str) -> str | dict[str, float]:
     ["compact", "best"],
     "The smallest model about as good as the best (default), or the most accurate.",
 )
-@_count("--max-features", "Select at most N features.")
+@_count("--max-features", "Select at most N features, and need no others to predict.")
+@_option("--include NAME", "A feature that the model must have; repeatable.", multiple=True)
+@_option("--exclude NAME", "A feature that it must not have; repeatable.", multiple=True)
 @_flag("--refit", "Fit the selected features again, without shrinkage.")
 @_option(
     "--priors PRIORS",

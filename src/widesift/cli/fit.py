@@ -1,6 +1,7 @@
 """`widesift fit`: tune, fit and assess a model, and report on it."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from inspect import signature
 from pathlib import Path
@@ -87,7 +88,7 @@ def fit_and_write(
                 random_state=seed,
                 progress=advance,
             )
-        features = describe_features(model, dataset.symbols, table, assessment.selection_frequency)
+        features = describe_features(model, dataset.symbols, table, assessment.selections)
         selected = selected_names(features)
         confounded = confounded_columns(dataset.annotations, y, dataset.groups)
         verdict = judge(assessment, model, p_value=assessment.p_value)
@@ -111,6 +112,8 @@ def fit_and_write(
         "priors": model.model_.priors,
         "sharpness": model.model_.sharpness,
         "panels": model.panel_results_.to_dict("list"),
+        "panel_errors": assessment.panel_errors.to_dict("list"),
+        "stable": selected_names([feature for feature in features if feature.is_stable]),
         "confounded": list(confounded),
         "left_out": dataset.left_out,
         "seed": seed,
@@ -147,8 +150,25 @@ def _estimator(dataset: Dataset, normalize: str = "auto", priors: Any = None, **
             if (k := find_name(classes, name, "--priors")) is None:
                 raise ValueError(f"--priors names {quote(name)}, but the classes are {listing(classes, 10)}")
             priors[classes[k]] = share
+    for option in ("include", "exclude"):
+        settings[option] = _named(dataset, settings.get(option, ()), option) or None
     covariates = dataset.covariates or None
     return ws.SparseLDACV(normalize=normalize, priors=priors, covariates=covariates, **settings)
+
+
+def _named(dataset: Dataset, typed: Sequence[str], option: str) -> list[str]:
+    """The features that have these names or symbols."""
+    pairs = (
+        list(zip(dataset.feature_names, dataset.readable(dataset.feature_names), strict=True))
+        if typed
+        else []
+    )
+    features = []
+    for word in typed:
+        if not (found := [name for name, symbol in pairs if word in (name, symbol)]):
+            raise ValueError(f"--{option} names {quote(word)}, which is not a feature")
+        features += found
+    return features
 
 
 def _saved(model: Any) -> bytes:

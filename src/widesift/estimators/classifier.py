@@ -22,6 +22,7 @@ from widesift.recipe.fences import Fences
 from widesift.recipe.labels import Labels, check_order, read_labels
 from widesift.recipe.model import Model, Prediction
 from widesift.recipe.outliers import find_outliers
+from widesift.recipe.references import REFERENCE
 from widesift.recipe.scale_check import Glimpse, ScaleCheck
 from widesift.selection.tuning import Fit
 
@@ -58,7 +59,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
             if fit.results:
                 outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
-                fit = replace(fit, breached=Fences(), outliers=outliers)
+                fit = replace(fit, breached=Fences(), outliers=outliers, panels=None)
             self.fit_ = fit
         remember_features(self, table)
         labels.warn_of_rare_classes()
@@ -126,7 +127,12 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
                 "twins": pd.Series(twins, dtype=object),
             }
         )
-        return selected.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+        selected = selected.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
+        if len(references := np.setdiff1d(model.features, model.coding.inputs)):
+            rows = [(name, REFERENCE, 0.0, None, []) for name in names[references]]
+            added = pd.DataFrame(rows, columns=selected.columns)
+            return pd.concat([selected.astype({"marks": object}), added], ignore_index=True)
+        return selected
 
     @property
     def normalize_(self) -> str:
@@ -136,8 +142,9 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
     def inputs_(self) -> Index:
         """The features that prediction and its checks read."""
         model = self.model_
-        summed = (model.normalizer.measured & (self.normalize_ == "library")).nonzero()[0]
-        return np.unique(np.concatenate([model.coding.inputs, self.reference_.features, summed]))
+        return np.unique(
+            np.concatenate([model.coding.inputs, self.reference_.features, model.normalizer.summed])
+        )
 
     def check_coverage(self, present: Mask) -> None:
         """Raise `ValueError` if the features that are `present` cannot give the model's library size."""
@@ -164,7 +171,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
 
     def get_support(self, indices: bool = False) -> Array:
         """A mask of the selected features, or their positions."""
-        selected = self.model_.coding.inputs
+        selected = self.model_.features
         mask = np.zeros(self.n_features_in_, dtype=bool)
         mask[selected] = True
         return selected.copy() if indices else mask
@@ -241,7 +248,10 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         if normalizer.method == "library":
             table = as_table(X)
             check_width(self, table.shape[1])
-            table.check_finite()
+            if len(normalizer.references):
+                table.take(model.features).check_finite(model.features)
+            else:
+                table.check_finite()
             if check_library:
                 _refuse(guards.blank_library(normalizer, self.reference_, table))
             raw, libraries = table.take(features), normalizer.libraries(table)

@@ -1,7 +1,7 @@
 """Sparse discriminant analysis at a given penalty, and with the penalty tuned."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from widesift.recipe.arguments import (
 )
 from widesift.recipe.fold_paths import FINAL_TOL, SparsePenalty
 from widesift.recipe.labels import Labels
+from widesift.recipe.references import reference_count
 from widesift.recipe.thresholds import noise_alpha
 from widesift.recipe.training import Recipe, Screen
 from widesift.scoring.problem import Problem
@@ -132,6 +133,11 @@ class SparseLDACV(TunedDiscriminant):
         How many features the chi-square screen passes on. "auto" is 10n, but from 3,000 to 10,000.
     select : "compact" or "best"
         The smallest model that is about as good as the best, or the most accurate.
+    max_features : int, optional
+        The largest panel, beside the covariates. It needs no other feature at prediction: if it divides by
+        library size, a few of its own features, the `references_`, stand for the library.
+    include, exclude : names, positions or a mask, optional
+        Features that are always kept, and count towards `max_features`; and features that never are.
     ridge : "auto", float or sequence
         The ridges to try.
     alphas, eps : int, float
@@ -145,7 +151,7 @@ class SparseLDACV(TunedDiscriminant):
         Whether every class counts equally in the losses, and, unless `priors` are given, in the rule.
     random_state : int, generator or None
         Seeds the folds.
-    max_features, refit, covariates, penalty_weights, standardize, tol, n_jobs, device
+    refit, covariates, penalty_weights, standardize, tol, n_jobs, device
         As in `SparseLDA`.
 
     Attributes
@@ -169,6 +175,8 @@ class SparseLDACV(TunedDiscriminant):
     screen: int | str | None = "auto"
     select: str = "compact"
     max_features: int | None = None
+    include: Any = None
+    exclude: Any = None
     ridge: Any = "auto"
     refit: bool = False
     alphas: int = 25
@@ -202,8 +210,20 @@ class SparseLDACV(TunedDiscriminant):
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
         given = RIDGES[select] if automatic else np.atleast_1d(self.ridge).tolist() or [self.ridge]
         ridges = list(dict.fromkeys(check_number("ridge", ridge) for ridge in given))
-        recipe = _recipe(self, table, self.screen)
-        return self._tune(table, labels, groups, recipe, _penalty(self), fractions, ridges, select)
+        recipe, penalty = _recipe(self, table, self.screen), _penalty(self)
+        included, excluded = (
+            np.setdiff1d(find_features(name, () if given is None else given, table), recipe.covariates)  # type: ignore[arg-type]
+            for name, given in (("include", self.include), ("exclude", self.exclude))
+        )
+        if len(both := np.intersect1d(included, excluded)):
+            raise ValueError(f"{table.describe(both[0])} is in both include and exclude")
+        recipe.penalty_weights[included], recipe.penalty_weights[excluded] = 0.0, np.inf
+        if (most := penalty.max_features) is not None:
+            if most < len(included):
+                raise ValueError(f"include has {len(included)} features, but max_features is {most}")
+            recipe = replace(recipe, n_references=reference_count(most))
+            penalty = replace(penalty, max_features=most - len(included))
+        return self._tune(table, labels, groups, recipe, penalty, fractions, ridges, select)
 
     @property
     def screen_(self) -> Screen | None:

@@ -48,6 +48,10 @@ class TunedDiscriminant(Discriminant):
         return self.fit_.best_index
 
     @property
+    def references_(self) -> Array:
+        return feature_names(self)[self.model_.normalizer.references]
+
+    @property
     def outliers_(self) -> pd.DataFrame:
         rows, features = np.zeros((2, 0), np.intp) if self.fit_.outliers is None else self.fit_.outliers.T
         names = pd.Series(np.append(feature_names(self), [None])[features], dtype=object)  # -1 is the last

@@ -1,7 +1,9 @@
 """The candidate models along one path, for either penalty."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
@@ -11,6 +13,7 @@ from scipy.linalg import pinvh
 from widesift._types import Floats, Index
 from widesift.recipe.training import Training
 from widesift.scoring.batches import LONGEST_STEP
+from widesift.scoring.panel import ForwardSearch
 from widesift.scoring.path import Path
 from widesift.scoring.problem import Problem, Solutions
 from widesift.scoring.solvers.quadratic_penalty import QuadraticPath
@@ -50,7 +53,13 @@ class SparsePenalty:
         # With a ridge, twins would enter together, and fill a panel with copies.
         if self.max_features is not None and ridge > 0:
             problem = problem.without((problem.leader != np.arange(len(problem.leader))).nonzero()[0])
-        return _SparseFoldPath(training, self, Path(problem, ridge, tol))
+        return _SparseFoldPath(
+            training, replace(self, max_features=self.room(training)), Path(problem, ridge, tol)
+        )
+
+    def room(self, training: Training) -> int | None:
+        """How many features the penalty may select, beside the references of a library."""
+        return None if self.max_features is None else self.max_features - len(training.normalizer.references)
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,59 @@ class QuadraticPenalty:
         )
 
 
-Penalty: TypeAlias = SparsePenalty | QuadraticPenalty
+@dataclass(frozen=True)
+class PanelSearch:
+    """Panels that imitate each fold's `reference`, a solution at `alpha`. A path steps by their size."""
+
+    reference: Callable[[Training], Solutions]
+    alpha: float
+    refit: bool
+    turns_once: ClassVar[bool] = True
+
+    def fold_path(self, training: Training, ridge: float, final: bool) -> FoldPath:
+        return _PanelFoldPath(training, self)
+
+
+Penalty: TypeAlias = SparsePenalty | QuadraticPenalty | PanelSearch
+
+
+class _PanelFoldPath:
+    def __init__(self, training: Training, settings: PanelSearch) -> None:
+        self.training, self.settings, self.top, self.full = training, settings, 1.0, False
+        self._features: set[int] = set()
+
+    @cached_property
+    def _search(self) -> ForwardSearch:
+        return ForwardSearch(self.training.problem, self.settings.reference(self.training))
+
+    def solve(self, alphas: Floats) -> Solutions:
+        solutions = self._search.solutions([self._grow(size) for size in alphas.tolist()])
+        return _refit(self.training.problem, solutions) if self.settings.refit else solutions
+
+    def _grow(self, size: float) -> int:
+        """Go on until one more feature would be too many, and return the number of columns."""
+        search = self._search
+        while not self.full:
+            if (place := search.best()) is None:
+                self.full = True
+                break
+            feature = int(self.training.coding.features[search.columns[place]])
+            if feature not in self._features and len(self._features) >= size:
+                break
+            self._features.add(feature)
+            search.take(place)
+        return len(search.chosen)
+
+    def sizes(self, solutions: Solutions) -> Index:
+        return _sizes(self.training, solutions)
+
+
+def _sizes(training: Training, solutions: Solutions) -> Index:
+    penalised = np.isfinite(training.problem.weights[solutions.columns])
+    selected, features = solutions.selected & penalised, training.coding.features[solutions.columns]
+    if (features[1:] == features[:-1]).any():
+        selected = np.logical_or.reduceat(selected, np.unique(features, return_index=True)[1], axis=1)
+    return np.asarray(selected.sum(axis=1))
 
 
 class _QuadraticFoldPath:
@@ -98,11 +159,7 @@ class _SparseFoldPath:
         return _refit(self.training.problem, solutions) if self.panel.refit else solutions
 
     def sizes(self, solutions: Solutions) -> Index:
-        penalised = np.isfinite(self.training.problem.weights[solutions.columns])
-        selected, features = solutions.selected & penalised, self.training.coding.features[solutions.columns]
-        if (features[1:] == features[:-1]).any():
-            selected = np.logical_or.reduceat(selected, np.unique(features, return_index=True)[1], axis=1)
-        return np.asarray(selected.sum(axis=1))
+        return _sizes(self.training, solutions)
 
     def _within_panel(self, alpha: float) -> Solutions:
         if alpha >= self.top:

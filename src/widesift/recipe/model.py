@@ -81,6 +81,12 @@ class Model:
         if not finite or not ((self.coding.features >= 0) & (self.coding.features < n_features)).all():
             raise ValueError("its arrays have impossible values")
 
+    @cached_property
+    def features(self) -> Index:
+        """The selected features, with the references of their library."""
+        inputs = self.coding.inputs
+        return np.union1d(inputs, self.normalizer.references) if len(inputs) else inputs
+
     def inputs(self, table: Table) -> Table:
         """The normalised features that the model reads, from a table of all the features."""
         return self.normalizer.select(table, self.coding.inputs)

@@ -1,11 +1,12 @@
 """Normalisation as part of the model: none, a logarithm, or library size and then a logarithm."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, RowTransform, Table
+from widesift.recipe.references import stable_features
 
 METHODS = ("none", "log", "library")
 
@@ -22,14 +23,37 @@ class Normalizer:
     size: float = 1.0
     shares: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # each feature's, of a library
     fills_blanks: bool = False  # whether a blank cell adds its share to the library, and not zero
+    references: Index = field(default_factory=lambda: np.zeros(0, np.intp))  # if any, only they are summed
 
     @classmethod
-    def learn(cls, method: str, table: Table, rows: Rows, measured: Mask, unit: float) -> "Normalizer":
-        """Under "library", `size` is still to be set, from `library_size`."""
+    def learn(
+        cls,
+        method: str,
+        table: Table,
+        rows: Rows,
+        measured: Mask,
+        unit: float,
+        n_references: int = 0,
+        allowed: Mask | None = None,
+    ) -> "Normalizer":
+        """Under "library", `library_size` is still to give `size`. References are among the `allowed`."""
         if method != "library":
             return cls(method, measured, 1 / unit if method == "log" else 1.0)
-        means = table.matrix.moments([rows])[0].mean * measured
-        return cls(method, measured, 1.0, (means / (means.sum() or 1.0)).astype(np.float32), True)
+        whole = cls(method, measured, 1.0, _shares(table.matrix.moments([rows])[0].mean * measured), True)
+        if not n_references:
+            return whole
+        shares = whole.shares if allowed is None else whole.shares * allowed
+        references = stable_features(table, rows, whole.libraries(table), shares, n_references)
+        return replace(
+            whole, shares=_shares(shares * np.isin(np.arange(len(shares)), references)), references=references
+        )
+
+    @property
+    def summed(self) -> Index:
+        """The features of the library."""
+        if self.method != "library" or len(self.references):
+            return self.references
+        return self.measured.nonzero()[0]
 
     @property
     def formula(self) -> str:
@@ -42,6 +66,11 @@ class Normalizer:
         """Each sample's total, if the method divides by it."""
         if self.method != "library":
             return None
+        if len(self.references):
+            own = self.references
+            return Normalizer("library", self.measured[own], 1.0, self.shares[own], True).libraries(
+                table.take(own)
+            )
         self._refuse_categories(table, self.measured)
         totals = _row_sums(table, self.measured)
         if not (self.fills_blanks and len(table.incomplete)):
@@ -78,6 +107,10 @@ class Normalizer:
 def _log(values: Floats) -> Floats:
     """log(1 + x), where a negative value counts as zero."""
     return np.log1p(np.maximum(values, 0.0, out=values), out=values)
+
+
+def _shares(means: Floats) -> Floats:
+    return (means / (means.sum() or 1.0)).astype(np.float32)
 
 
 def _row_sums(table: Table, weights: Floats | Mask) -> Floats:

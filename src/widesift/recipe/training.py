@@ -36,6 +36,7 @@ class Recipe:
     covariates: Index | None = None  # features that are not normalised
     fences: bool = False  # whether to cap values that are far out
     curated: bool = False  # whether to leave out low counts, and to offer a feature's absence as a column
+    n_references: int = 0  # if any, a library is the sum of only this many features
 
     def measured(self, table: Table) -> Mask:
         return measured_features(table, self.covariates)
@@ -76,7 +77,8 @@ class Preparation:
     def trainings(self, method: str = "none") -> list[Training]:
         """One for each fold, under the normalisation `method`. Only the first is fit for a final model."""
         table, folds, recipe, unit = self.table, self.folds, self.recipe, self.kind.unit
-        plain = Normalizer.learn(method, table, folds[0], self.measured, unit)
+        allowed = np.isfinite(recipe.penalty_weights)
+        plain = Normalizer.learn(method, table, folds[0], self.measured, unit, recipe.n_references, allowed)
         libraries = plain.libraries(table)
         # A screen sees only the order of the values, which neither the log nor the common size changes.
         if (libraries is not None) not in self._screens:

@@ -1,10 +1,17 @@
 """Plots in the style of scikit-learn's `Display` classes, and the HTML report that is made of them."""
 
-from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
+from widesift.report.model_plots import (
+    PanelDisplay,
+    PathDisplay,
+    ScreeningDisplay,
+    StabilityDisplay,
+    TuningDisplay,
+)
 from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
 
 __all__ = [
     "HeatMapDisplay",
+    "PanelDisplay",
     "PathDisplay",
     "ScreeningDisplay",
     "StabilityDisplay",

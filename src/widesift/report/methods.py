@@ -23,11 +23,18 @@ def preparation(estimator: Any) -> list[str]:
         f"Values were {NORMALIZED[normalizer.method]}{formula}{chosen}.",
         "A missing value takes its feature's mean in the training samples.",
     ]
+    if len(normalizer.references):
+        steps.append(f"The library is the sum of these reference features: {listing(estimator.references_)}.")
     if len(estimator.model_.fences.features):
         steps.append("Values far outside a feature's range in the training samples are capped.")
     if getattr(estimator, "covariates", None) is not None:
         steps.append(f"Covariates, always kept and never penalised: {listing(estimator.covariates, 20)}.")
     return steps
+
+
+def is_panel(estimator: Any) -> bool:
+    found = estimator.cv_results_.get("is_panel")
+    return found is not None and bool(found[estimator.best_index_])
 
 
 def fitting(estimator: Any) -> str:
@@ -49,6 +56,10 @@ def fitting(estimator: Any) -> str:
         text += f", among those of at most {estimator.max_features:,} features"
     text += f" (alpha {estimator.alpha_:.3g}, ridge {estimator.ridge_:.3g}"
     text += ", refitted on the selected features). " if estimator.refit else "). "
+    if is_panel(estimator):
+        text += (
+            "That model is a panel, found by a forward search for the features that imitate that solution. "
+        )
     if estimator.model_.restacked:
         text += "A logistic model of the out-of-fold projections did better, and replaced the last step. "
     if estimator.priors is None and not estimator.balanced:

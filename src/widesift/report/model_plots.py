@@ -98,6 +98,36 @@ class TuningDisplay(Display):
 
 
 @dataclass(eq=False)
+class PanelDisplay(Display):
+    """The nested error of a panel against its size, from an assessment's `panel_errors`, beside its own."""
+
+    panels: Any
+    size: float
+    error: float
+
+    @classmethod
+    def from_assessment(cls, assessment: Any, *, ax: Axes | None = None) -> Self:
+        """Plot the assessment of a `SparseLDACV`."""
+        if assessment.panel_errors.empty:
+            raise ValueError("the assessed estimator has no panels; assess a SparseLDACV")
+        return cls(assessment.panel_errors, float(np.median(assessment.n_selected)), assessment.error).plot(
+            ax
+        )
+
+    def _draw(self, ax: Axes) -> None:
+        size, error, low, high = self.panels[["n_features", "error", "low", "high"]].to_numpy(float).T
+        ax.fill_between(size, low, high, color=BLUE, alpha=0.15, lw=0)
+        (self.line_,) = ax.plot(size, error, color=BLUE, marker=".", clip_on=False)
+        (own,) = ax.plot(max(self.size, 1), self.error, "D", color=ACCENT, mec="white", ms=8, clip_on=False)
+        ax.set(xscale="log", xlabel="Features in the panel", ylabel="Nested error", ylim=(0, None))
+        log_ticks(ax, 1, max(size[-1], self.size, 10))
+        percent_ticks(ax.yaxis)
+        ax.legend(
+            [self.line_, own], ["panel, with its 95% interval", "this model"], loc="best", frameon=False
+        )
+
+
+@dataclass(eq=False)
 class PathDisplay(Display):
     """Each feature's weight, the norm of its row of B in standard units, as the penalty is relaxed.
 

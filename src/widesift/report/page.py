@@ -15,7 +15,13 @@ from widesift.report import methods
 from widesift.report.columns import CLOSE_CORRELATION, some_samples
 from widesift.report.display import MOST_NAMED, short
 from widesift.report.figures import Paint, Plot, draw, paint_roc
-from widesift.report.model_plots import PathDisplay, ScreeningDisplay, StabilityDisplay, TuningDisplay
+from widesift.report.model_plots import (
+    PanelDisplay,
+    PathDisplay,
+    ScreeningDisplay,
+    StabilityDisplay,
+    TuningDisplay,
+)
 from widesift.report.sample_plots import HeatMapDisplay, VariatesDisplay
 from widesift.report.tables import Feature, selected_names
 from widesift.report.verdict import FEWEST_TO_ASSESS, Verdict, interval
@@ -55,6 +61,12 @@ def fit_page(
         plots.append(_heat_map(estimator, data, len(features), caption))
 
     steps = []
+    if features and len(assessment.panel_errors):
+        caption = (
+            "Each panel was found without the samples that judge it. The sizes leave out covariates and "
+            "what a library needs. To fit one, give --max-features."
+        )
+        steps.append(draw("Error by panel size", caption, partial(PanelDisplay.from_assessment, assessment)))
     if (frequency := assessment.selection_frequency) is not None and np.any(frequency):
         caption = "The features that the outer folds selected most. A hollow bar is not in the final model."
         paint = partial(StabilityDisplay.from_assessment, assessment, estimator, names=names)
@@ -67,6 +79,8 @@ def fit_page(
         caption = (
             "Features enter as the penalty is relaxed, from left to right. The weights are before any refit."
         )
+        if methods.is_panel(estimator):
+            caption += " The model is a panel that imitates the solution at the chosen penalty."
         y = np.asarray(data.y)
         if len(table) > 2 * PATH_SAMPLES:
             # One sample of each class keeps even the rarest in.

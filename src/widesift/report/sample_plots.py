@@ -125,7 +125,9 @@ class HeatMapDisplay(Display):
         check_names(estimator, X)
         check_order(X, y=y)
         columns = strongest_first(model)[:top]
-        marks = np.searchsorted(model.classes, estimator.selected_["marks"].to_numpy()[:top])
+        marks = np.searchsorted(
+            model.classes, estimator.selected_["marks"].to_numpy()[: len(columns)].tolist()
+        )
         columns = columns[marks.argsort(kind="stable")]
         classes, members = _members(np.asarray(y))
         band = max(1, HEAT_MAP_COLUMNS // len(classes))

@@ -56,6 +56,8 @@ class Assessment(Measures):
     centroids: Floats | None  # (K, K - 1), of the training samples, on those axes
     selection_frequency: Floats | None  # per feature, the share of fits that selected it
     n_selected: Index | None  # per fit
+    selections: list[Index]  # the features of each fit
+    panel_errors: pd.DataFrame  # n_features, error, low and high, for panels of some sizes
     p_value: float | None
     n_permutations: int
     n_repeats: int
@@ -168,8 +170,8 @@ def assess(
     advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
 
-    def fit(data: Any, covariates: Covariates | None, labels: Labels, fold: Fold) -> Pair:
-        result = predict(estimator, data, labels, inner, fold)
+    def fit(data: Any, covariates: Covariates | None, labels: Labels, fold: Fold, **options: bool) -> Pair:
+        result = predict(estimator, data, labels, inner, fold, **options)
         return result, covariates.predict(labels, inner, fold) if covariates else None
 
     def tested(labels: Labels, pairs: Sequence[Pair]) -> tuple[float, float]:
@@ -184,7 +186,8 @@ def assess(
         return tested(false, parallel_map(partial(fit, data, moved, false), draw(false, own)))
 
     def run(data: Any, job: Fold | int) -> Any:
-        return fit(data, covariates, labels, job) if isinstance(job, Fold) else shuffled(data, job)
+        options = {"panels": True} if ours else {}
+        return fit(data, covariates, labels, job, **options) if isinstance(job, Fold) else shuffled(data, job)
 
     def fits(job: Fold | int) -> int:
         return 1 if isinstance(job, Fold) else per_draw
@@ -283,6 +286,21 @@ def _measure(pairs: Sequence[Pair], labels: Labels, groups: Index | None) -> Mea
     return beyond_covariates(measures, score(rival, labels.classes, groups), is_closer)
 
 
+def _panel_errors(
+    results: Sequence[HeldOut], labels: Labels, groups: Index | None, width: int
+) -> pd.DataFrame:
+    """The error at each size of panel that every fold has."""
+    rows = []
+    for size in sorted(set.intersection(*(set(own.by_size) for own in results))):
+        if size <= width:
+            outcomes = _outcomes(
+                labels, [HeldOut(own.rows, own.by_size[size], None, None) for own in results]
+            )
+            found = score(outcomes, labels.classes, groups, SAMPLE_WORTH)
+            rows.append((size, found.error, *found.error_interval))
+    return pd.DataFrame(rows, columns=["n_features", "error", "low", "high"])
+
+
 def _assemble(
     pairs: Sequence[Pair],
     labels: Labels,
@@ -326,6 +344,8 @@ def _assemble(
         if selected
         else None,
         n_selected=np.array([len(features) for features in selected]) if selected else None,
+        selections=selected,
+        panel_errors=_panel_errors(results, labels, grouping.groups, width),
         p_value=p_null,
         n_permutations=permutations,
         n_repeats=int(outcomes.repeat[-1]) + 1,

@@ -9,7 +9,7 @@ import numpy as np
 from widesift._runtime.threads import parallel_map
 from widesift._types import ALL, Floats, Index
 from widesift.matrix import Rows
-from widesift.recipe.fold_paths import Penalty
+from widesift.recipe.fold_paths import PanelSearch, Penalty
 from widesift.recipe.training import Training
 from widesift.scoring.array_ops import side_by_side, stacked
 from widesift.scoring.problem import Solutions
@@ -45,6 +45,7 @@ class Candidate:
     normalize: str
     ridge: float
     alpha: float  # on all the rows; each fold takes the same fraction of its own α_max
+    is_panel: bool  # whether it is a panel that imitates the solution at that ridge and alpha
     n_features: float
     sharpness: float
     error: float
@@ -57,7 +58,7 @@ class HeldOutRows:
     """One fold's held-out rows in its coded columns. From a disk or a cluster they are fetched once."""
 
     def __init__(self, training: Training, rows: Rows) -> None:
-        design = training.problem.design
+        self.problem, design = training.problem, training.problem.design
         self.matrix, self.rows, self.mean = design.matrix, rows, design.moments.mean
         if self.matrix.streamed:
             self.matrix, self.rows = self.matrix.take_rows(rows.index).take(ALL), Rows(rows.kept)
@@ -67,6 +68,14 @@ class HeldOutRows:
         product = self.matrix.take(columns).times(self.rows, self.mean[columns], side_by_side(coefs))
         return stacked(product, len(coefs))
 
+    def scores(self, solutions: Solutions, held: Validation) -> Floats:
+        """The discriminant scores under each solution: (solutions, rows, K)."""
+        rules = fit_rules(self.problem, solutions, held.n_classes, held.priors)
+        slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
+        return (
+            self.project(solutions.columns, slopes) + intercepts(rules.centroids, rules.log_priors)[:, None]
+        )
+
 
 class CVPath:
     """One normalisation and ridge, followed down `fractions` in every fold."""
@@ -74,6 +83,8 @@ class CVPath:
     best: Candidate
     solutions: list[Solutions]  # each fold's, of the best candidate
     losses: Floats  # each held-out sample's, under the best candidate
+    step: float  # where `final` finds the best candidate
+    accurate: tuple[Candidate, list[Solutions]]  # the least losses, whatever the size
 
     def __init__(
         self,
@@ -91,7 +102,7 @@ class CVPath:
             lambda job: HeldOutRows(*job), zip(trainings[1:], held.folds, strict=True)
         )
         self.candidates: list[Candidate] = []
-        self.least, self.since = np.inf, 0
+        self.least, self.least_loss, self.since = np.inf, np.inf, 0
 
     @property
     def ahead(self) -> Floats:
@@ -106,16 +117,8 @@ class CVPath:
     def advance(self, fold: int, held: Validation) -> tuple[Solutions, Index, Floats]:
         """One fold's next solutions, their sizes, and their scores on its held-out rows."""
         fold_path = self.fold_paths[fold]
-        problem = fold_path.training.problem
         solutions = fold_path.solve(self.ahead * fold_path.top)
-        rules = fit_rules(problem, solutions, held.n_classes, held.priors)
-        slopes = rules.scalings @ rules.centroids.transpose(0, 2, 1)
-        scores = self.samples[fold].project(solutions.columns, slopes)
-        return (
-            solutions,
-            fold_path.sizes(solutions),
-            scores + intercepts(rules.centroids, rules.log_priors)[:, None],
-        )
+        return solutions, fold_path.sizes(solutions), self.samples[fold].scores(solutions, held)
 
     def record(self, results: Sequence[Any], held: Validation, charge: float) -> None:
         solutions, sizes, scores = zip(*results, strict=True)
@@ -123,19 +126,27 @@ class CVPath:
         empty = ~np.any([part.selected.any(axis=1) for part in solutions], axis=0)
         losses = calibrate(np.concatenate(scores, axis=1), held.truth, held.weights, empty)
         criteria = np.round(losses.error + losses.brier + charge * np.log1p(n_features), 9)
-        alphas = self.ahead * self.final.top
+        steps, is_panel = self.ahead * self.final.top, isinstance(self.penalty, PanelSearch)
         table = np.column_stack(
-            [alphas, n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria]
+            [n_features, losses.sharpness, losses.error, losses.brier, losses.log_loss, criteria]
         )
-        chosen = None
-        for position, values in enumerate(table.tolist()):
-            self.candidates.append(Candidate(whole.normalizer.method, self.ridge, *values))
-            self.since = 0 if values[-1] < self.least - PROGRESS else self.since + 1
-            if values[-1] < self.least:
-                self.least, self.best, chosen = values[-1], self.candidates[-1], slice(position, position + 1)
+        chosen = accurate = None
+        for position, (step, values) in enumerate(zip(steps.tolist(), table.tolist(), strict=True)):
+            alpha = self.penalty.alpha if isinstance(self.penalty, PanelSearch) else step
+            self.candidates.append(
+                new := Candidate(whole.normalizer.method, self.ridge, alpha, is_panel, *values)
+            )
+            self.since = 0 if new.criterion < self.least - PROGRESS else self.since + 1
+            if new.criterion < self.least:
+                self.least, self.best, self.step, chosen = new.criterion, new, step, position
+            if new.n_features and (loss := round(new.error + new.brier, 9)) < self.least_loss:
+                self.least_loss, accurate = loss, (new, position)
         if chosen is not None:
-            self.solutions = [part.take(chosen) for part in solutions]
-            self.losses = losses.each[chosen.start]
+            self.solutions = [part.take(slice(chosen, chosen + 1)) for part in solutions]
+            self.losses = losses.each[chosen]
+        if accurate is not None and not is_panel:
+            new, position = accurate
+            self.accurate = new, [part.take(slice(position, position + 1)) for part in solutions]
 
     def has_ended(self, charge: float, beat: float) -> bool:
         last = self.candidates[-1]

@@ -1,6 +1,6 @@
 """Fit an estimator on one fold's training rows, and predict its held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class HeldOut:
     variates: Floats | None = None
     centroids: Floats | None = None  # NaN for a class that training lacked
     without_priors: "HeldOut | None" = None  # if the user's priors moved the predictions
+    by_size: dict[int, Index] = field(default_factory=dict)  # what panels of some sizes predict
 
 
 def is_own(estimator: Any) -> bool:
@@ -45,11 +46,14 @@ def is_own(estimator: Any) -> bool:
     return hasattr(estimator, "fit_rows") and all(kind.__module__.startswith("widesift.") for kind in owners)
 
 
-def predict_own(estimator: Any, table: Table, labels: Labels, grouping: Grouping, fold: Fold) -> HeldOut:
+def predict_own(
+    estimator: Any, table: Table, labels: Labels, grouping: Grouping, fold: Fold, *, panels: bool = False
+) -> HeldOut:
     """For widesift's estimators, which fit on rows of the table without copying them."""
     groups = grouping.under(getattr(estimator, "cv", None))
     training = labels.restricted(fold.train)
-    model = clone(estimator).fit_rows(table, training, groups).model
+    fit = clone(estimator).fit_rows(table, training, groups)
+    model, by_size = fit.model, fit.panels.labels(fold.test) if panels and fit.panels else {}
 
     def held_out(model: Model) -> HeldOut:
         found = model.predict(table, fold.test)
@@ -57,13 +61,13 @@ def predict_own(estimator: Any, table: Table, labels: Labels, grouping: Grouping
             fold.test.index,
             found.scores.argmax(axis=1),
             found.probabilities,
-            model.coding.inputs,
+            model.features,
             found.variates,
             np.where(model.priors[:, None] > 0, model.centroids, np.nan),
         )
 
     plain = _without_priors(estimator, model, training.counts)
-    return replace(held_out(model), without_priors=held_out(plain) if plain else None)
+    return replace(held_out(model), without_priors=held_out(plain) if plain else None, by_size=by_size)
 
 
 def _without_priors(estimator: Any, model: Model, counts: Floats) -> Model | None:

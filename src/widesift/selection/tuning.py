@@ -13,7 +13,7 @@ from widesift.matrix import Rows, Table
 from widesift.recipe.arguments import check_choice
 from widesift.recipe.data_kind import DataKind, data_kind
 from widesift.recipe.fences import Fences, learn_fences
-from widesift.recipe.fold_paths import Penalty
+from widesift.recipe.fold_paths import Penalty, SparsePenalty
 from widesift.recipe.labels import Labels
 from widesift.recipe.model import DEFAULT_SHARPNESS, Model, build_model
 from widesift.recipe.normalization import METHODS
@@ -22,9 +22,12 @@ from widesift.scoring.problem import Problem, Solutions
 from widesift.selection.cv_paths import Candidate, CVPath, HeldOutRows, Validation, explore
 from widesift.selection.folds import Fold
 from widesift.selection.logistic_rule import restack
+from widesift.selection.panels import Panels
 
 # The ridges that each way of selecting tries. A larger one is more accurate and keeps more features.
-RIDGES = {"compact": (0.0, 5.0), "best": (2.0, 10.0, 50.0)}
+RIDGES = {"compact": (5.0,), "best": (2.0, 10.0, 50.0)}
+# The ridge of the solution that a panel of a given size imitates.
+REFERENCE_RIDGE = 10.0
 # What a model pays for e times the features: a + b/√n. In a compact one that is a fraction of the noise in
 # the losses, and in the best it only breaks ties. Both were chosen on real data by nested cross-validation.
 SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.001, 0.0)}
@@ -62,6 +65,7 @@ class Fit:
     best_index: int = 0
     breached: Fences = field(default_factory=Fences)  # of all the features that the solver saw
     outliers: Index | None = None
+    panels: Panels | None = None  # it holds the folds' data, so no estimator keeps it
 
 
 def enough_threads(table: Table, labels: Labels, sparse: bool) -> AbstractContextManager[None]:
@@ -81,6 +85,7 @@ def tune(
     kind: DataKind | None = None,
 ) -> Fit:
     kind = kind or data_kind(search.normalize, table, labels.rows, recipe.measured(table))
+    kind = _with_room(kind, recipe, search)
     if len(kind.methods) > 1 and len(labels.rows) > 2 * TRIAL_SAMPLES:
         kind = replace(kind, methods=(_trial_method(table, labels, folds, recipe, search, kind),))
     rows = [labels.rows, *(fold.train for fold in folds)]
@@ -101,18 +106,49 @@ def tune(
     prepared = list(ended[0].trainings) if ended else preparation.trainings(kind.methods[0])
     paths = [path(prepared, ridge) for ridge in search.ridges[len(ended) :]]
     explore(paths, held, charge, ended[0].least if ended else np.inf)
-    candidates += [candidate for each in ended + paths for candidate in each.candidates]
-    winner = min(ended + paths, key=lambda each: each.least)
+    paths = ended + paths
+    panels = _panels(paths, held, search)
+    most = search.penalty.room(prepared[0]) if isinstance(search.penalty, SparsePenalty) else None
+    if panels and most != 0 and (most or search.select == "compact"):
+        paths.append(panels.path(most))
+        explore(paths[-1:], held, charge, min(each.least for each in paths))
+    candidates += [candidate for each in paths for candidate in each.candidates]
+    winner = min(paths, key=lambda each: each.least)
 
-    best, solution = winner.best, winner.final.solve(np.array([winner.best.alpha]))
+    best, solution = winner.best, winner.final.solve(np.array([winner.step])).take(slice(None))
     priors = search.shares if len(solution.columns) or search.priors is None else search.priors
     model = build_model(prepared[0], solution, labels.classes, priors, best.ridge, best.sharpness)
     if len(model.coding):
         model = _fence(_calibrate(model, solution, winner, held, search), solution, prepared[0], labels)
         model = _with_priors(model, search.priors)
-    return Fit(
-        model, prepared[0].screen, _results(candidates, held), candidates.index(best), prepared[0].breached
-    )
+    results, chosen = _results(candidates, held), candidates.index(best)
+    return Fit(model, prepared[0].screen, results, chosen, prepared[0].breached, panels=panels)
+
+
+def _with_room(kind: DataKind, recipe: Recipe, search: Search) -> DataKind:
+    """A panel divides by library size only if its references leave room for as many other features."""
+    most = search.penalty.max_features if isinstance(search.penalty, SparsePenalty) else None
+    if most is None or "library" not in kind.methods:
+        return kind
+    if search.normalize == "auto" and most < 2 * recipe.n_references:
+        return replace(kind, methods=tuple(each for each in kind.methods if each != "library"))
+    if most <= recipe.n_references:
+        raise ValueError(
+            f"a panel that divides by library size has {recipe.n_references} reference features, which leave "
+            "no room for others; raise max_features, or normalise by 'log'"
+        )
+    return kind
+
+
+def _panels(paths: list[CVPath], held: Validation, search: Search) -> Panels | None:
+    penalty = search.penalty
+    if not isinstance(penalty, SparsePenalty):
+        return None
+    if penalty.max_features is not None:  # those paths ended at the panel's size
+        free = replace(penalty, max_features=None, refit=False)
+        paths = [CVPath(paths[0].trainings, held, free, REFERENCE_RIDGE, search.fractions[1:])]
+        explore(paths, held, SIZE_CHARGES["best"][0])
+    return Panels(paths, held, penalty.refit) if min(path.least_loss for path in paths) < np.inf else None
 
 
 def _choose_method(

@@ -29,6 +29,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/multiplier": "size",
         "prediction/library_fractions": "shares",
         "prediction/library_allows_blanks": "fills_blanks",
+        "prediction/library_references": "references",
     },
     Fences: {"prediction/fenced": "features", "prediction/fences": "limits"},
     Coding: {
