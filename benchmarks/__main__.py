@@ -9,6 +9,7 @@ from benchmarks import (
     gpu,
     honesty,
     interfaces,
+    panels,
     papers,
     paths,
     predict,
@@ -23,6 +24,7 @@ from benchmarks import (
 MODULES = (
     paths,
     accuracy,
+    panels,
     honesty,
     screen,
     predict,

@@ -67,7 +67,7 @@ def _measure(method: str, split: real_sets.Split) -> dict[str, float]:
         seconds, size, probabilities = (
             min(times),
             int(model.get_support().sum()),
-            model.predict_proba(split.test),
+            model.predict_proba(split.test, check=False),
         )
     return score(probabilities, split.truth, size, seconds)
 
@@ -86,7 +86,7 @@ def score(probabilities: Any, truth: Any, size: int, seconds: float) -> dict[str
 def _markdown(rows: pd.DataFrame, timed: bool) -> str:
     methods = list(rows["method"].unique())
     table = rows.groupby(["set", "method"], sort=False).mean().unstack("method", sort=False)
-    table.loc["mean"] = table.mean()
+    table = real_sets.with_means(table)
     formats = {
         "error": "{:.1%}".format,
         "log-loss": "{:.3f}".format,

@@ -71,6 +71,12 @@ def splits(data: Path, name: str, seed: int) -> Iterator[Split]:
         )
 
 
+def with_means(table: pd.DataFrame) -> pd.DataFrame:
+    """Add the mean of all the sets to a table that has a row for each, and the mean of those set apart."""
+    means = {"mean": table.mean(), "mean of those set apart": table[table.index.isin(SET_APART)].mean()}
+    return pd.concat([table, pd.DataFrame(means).T])
+
+
 def _folds(y: Labels, groups: Any, seed: int) -> Labels:
     splitter = (StratifiedKFold if groups is None else StratifiedGroupKFold)(
         5, shuffle=True, random_state=seed

@@ -27,19 +27,20 @@ def r_adapter(script: str) -> list[str]:
     return [rscript_with_glmnet(), str(ADAPTERS / script), str(ADAPTERS / "exchange.R")]
 
 
-def _python_adapter(module: str, requirement: str | None = None) -> list[str]:
+def python_adapter(module: str, requirement: str | None = None) -> list[str]:
+    """Return the command that runs an adapter written in Python."""
     python = python_with(requirement) if requirement else sys.executable
     return [python, "-m", f"benchmarks.adapters.{module}"]
 
 
-WIDESIFT = Solver("widesift", lambda: _python_adapter("widesift_path"), 6, 6)
+WIDESIFT = Solver("widesift", lambda: python_adapter("widesift_path"), 6, 6)
 PEERS = {
     solver.name: solver
     for solver in [
         Solver("glmnet", lambda: r_adapter("glmnet_path.R"), 12, 20),
-        Solver("adelie", lambda: _python_adapter("adelie_path", "adelie==1.1.52"), 12, 20),
-        Solver("celer", lambda: _python_adapter("celer_path", "celer==0.7.4"), 6, 14),
-        Solver("scikit-learn", lambda: _python_adapter("sklearn_path"), 6, 10),
+        Solver("adelie", lambda: python_adapter("adelie_path", "adelie==1.1.52"), 12, 20),
+        Solver("celer", lambda: python_adapter("celer_path", "celer==0.7.4"), 6, 14),
+        Solver("scikit-learn", lambda: python_adapter("sklearn_path"), 6, 10),
     ]
 }
 

@@ -55,16 +55,21 @@ def in_raw_units(coefs: Iterable[Floats], scale: Floats) -> Iterable[Floats]:
     return (coef.reshape(len(scale), -1) / scale[:, None] for coef in coefs)
 
 
-def _read_task(folder: Path) -> Task:
-    def read(name: str, dtype: type = float) -> NDArray[Any]:
-        return np.fromfile(folder / name).astype(dtype, copy=False)
+def read_matrix(folder: Path, name: str) -> Any:
+    """Return an array, or CSR if it was written as such."""
 
-    n, p = read("X.shape", int)
-    if (folder / "X.indptr").exists():
-        X = sparse.csr_matrix((read("X.data"), read("X.indices", int), read("X.indptr", int)), (n, p))
-    else:
-        X = read("X.data").reshape(n, p)
-    return Task(X, read("y", int), read("response").reshape(n, -1), read("alphas"))
+    def read(part: str, dtype: type = float) -> NDArray[Any]:
+        return np.fromfile(folder / f"{name}.{part}").astype(dtype, copy=False)
+
+    n, p = read("shape", int)
+    if (folder / f"{name}.indptr").exists():
+        return sparse.csr_matrix((read("data"), read("indices", int), read("indptr", int)), (n, p))
+    return read("data").reshape(n, p)
+
+
+def _read_task(folder: Path) -> Task:
+    y, response, alphas = (np.fromfile(folder / name) for name in ("y", "response", "alphas"))
+    return Task(read_matrix(folder, "X"), y.astype(int), response.reshape(len(y), -1), alphas)
 
 
 def serve(package: str, solve: Callable[[Task, float | None], Iterable[Floats]]) -> None:

@@ -129,7 +129,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         )
         selected = selected.sort_values("weight", ascending=False, kind="stable", ignore_index=True)
         if len(references := np.setdiff1d(model.features, model.coding.inputs)):
-            rows = [(name, REFERENCE, 0.0, None, []) for name in names[references]]
+            rows: list[Any] = [(name, REFERENCE, 0.0, None, []) for name in names[references]]
             added = pd.DataFrame(rows, columns=selected.columns)
             return pd.concat([selected.astype({"marks": object}), added], ignore_index=True)
         return selected

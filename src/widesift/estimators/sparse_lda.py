@@ -130,7 +130,8 @@ class SparseLDACV(TunedDiscriminant):
     cv : int, splitter or list of splits
         A number gives stratified folds, which respect `groups`.
     screen : "auto", int or None
-        How many features the chi-square screen passes on. "auto" is 10n, but from 3,000 to 10,000.
+        How many features the chi-square screen passes on. "auto" is 10n, but from 3,000 to 10,000, and
+        five times that for select="best".
     select : "compact" or "best"
         The smallest model that is about as good as the best, or the most accurate.
     max_features : int, optional
@@ -210,7 +211,8 @@ class SparseLDACV(TunedDiscriminant):
         automatic = isinstance(self.ridge, str) and self.ridge == "auto"
         given = RIDGES[select] if automatic else np.atleast_1d(self.ridge).tolist() or [self.ridge]
         ridges = list(dict.fromkeys(check_number("ridge", ridge) for ridge in given))
-        recipe, penalty = _recipe(self, table, self.screen), _penalty(self)
+        is_loose = self.screen == "auto" and select == "best" and self.max_features is None
+        recipe, penalty = _recipe(self, table, "loose" if is_loose else self.screen), _penalty(self)
         included, excluded = (
             np.setdiff1d(find_features(name, () if given is None else given, table), recipe.covariates)  # type: ignore[arg-type]
             for name, given in (("include", self.include), ("exclude", self.exclude))

@@ -32,7 +32,7 @@ class Recipe:
 
     penalty_weights: Floats  # one per feature
     standardize: bool = True
-    screen: int | str | None = None
+    screen: int | str | None = None  # a count, "auto" or "loose"
     covariates: Index | None = None  # features that are not normalised
     fences: bool = False  # whether to cap values that are far out
     curated: bool = False  # whether to leave out low counts, and to offer a feature's absence as a column
@@ -172,7 +172,10 @@ class Preparation:
         screens: list[Screen | None] = [None] * len(folds)
         if size is None:
             return screens
-        counts = [generous_cutoff(rows.total) if isinstance(size, str) else size for rows in folds]
+        counts = [
+            generous_cutoff(rows.total, is_loose=size == "loose") if isinstance(size, str) else size
+            for rows in folds
+        ]
         penalised = np.count_nonzero(self.recipe.penalty_weights)
         needed = [fold for fold, count in enumerate(counts) if count < penalised]
         associations = associate(table, self.classes, [folds[fold] for fold in needed]) if needed else []

@@ -25,9 +25,9 @@ def textbook_cutoff(n: float) -> int:
     return max(1, int(n / math.log(max(n, 2.0))))
 
 
-def generous_cutoff(n: float) -> int:
-    """What a classifier keeps before its fit: enough that screening costs no accuracy.
+def generous_cutoff(n: float, *, is_loose: bool = False) -> int:
+    """What a classifier keeps before its fit: enough that screening costs little accuracy, or if loose, none.
 
     Past 10,000 samples the screen is reliable, and 3,000 features let the fit run from a Gram matrix.
     """
-    return 3_000 if n > 10_000 else int(min(max(10 * n, 3_000), 10_000))
+    return 3_000 if n > 10_000 else int(min(max(10 * n, 3_000), 10_000)) * (5 if is_loose else 1)

@@ -25,12 +25,12 @@ from widesift.selection.logistic_rule import restack
 from widesift.selection.panels import Panels
 
 # The ridges that each way of selecting tries. A larger one is more accurate and keeps more features.
-RIDGES = {"compact": (5.0,), "best": (2.0, 10.0, 50.0)}
-# The ridge of the solution that a panel of a given size imitates.
-REFERENCE_RIDGE = 10.0
+RIDGES = {"compact": (5.0,), "best": (20.0, 200.0)}
+# The ridge, and the charge for size, of the solution that a panel of a given size imitates.
+REFERENCE_RIDGE, REFERENCE_CHARGE = 10.0, 0.001
 # What a model pays for e times the features: a + b/√n. In a compact one that is a fraction of the noise in
 # the losses, and in the best it only breaks ties. Both were chosen on real data by nested cross-validation.
-SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.001, 0.0)}
+SIZE_CHARGES = {"compact": (0.005, 0.2), "best": (0.0003, 0.0)}
 # To overrule the usual normalisation, another must gain this many standard errors, and at least this much.
 CLEAR_ERRORS, CLEAR_GAIN = 2.0, 0.02
 # A sample is far when it is further from every class than this share of held-out samples.
@@ -147,7 +147,7 @@ def _panels(paths: list[CVPath], held: Validation, search: Search) -> Panels | N
     if penalty.max_features is not None:  # those paths ended at the panel's size
         free = replace(penalty, max_features=None, refit=False)
         paths = [CVPath(paths[0].trainings, held, free, REFERENCE_RIDGE, search.fractions[1:])]
-        explore(paths, held, SIZE_CHARGES["best"][0])
+        explore(paths, held, REFERENCE_CHARGE)
     return Panels(paths, held, penalty.refit) if min(path.least_loss for path in paths) < np.inf else None
 
 
