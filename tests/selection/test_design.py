@@ -123,6 +123,9 @@ def test_novelty_is_calibrated():
 def test_placenta_is_far_from_the_other_tissues(shared, fold):
     X, y = real(shared, "tissue")
     unseen, test = y == "placenta", np.arange(len(y)) % 3 == fold
-    model = ws.SparseLDACV().fit(X[~unseen & ~test], y[~unseen & ~test])
-    assert (model.novelty(X[unseen]) > 1).all()
+    panel, model = (
+        ws.SparseLDACV(select=each).fit(X[~unseen & ~test], y[~unseen & ~test])
+        for each in ("compact", "best")
+    )
+    assert (model.novelty(X[unseen]) > 1).all() and (panel.novelty(X[unseen]) > 1).mean() >= 0.5
     assert (model.novelty(X[~unseen & test]) > 1).sum() <= 4
