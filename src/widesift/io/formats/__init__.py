@@ -1,53 +1,29 @@
 """Choose the reader for a file or folder. A table gives a `RawTable`, and a matrix format a `MatrixFile`."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from widesift._messages import listing
+from widesift._objects import is_anndata
+from widesift.io.formats.frames import read_frame
+from widesift.io.formats.locating import file_kind, locate
+from widesift.io.formats.r_data import read_r
+from widesift.matrix.frames import is_frame
 from widesift.io.formats.arrays import read_arrays
 from widesift.io.formats.gct import read_gct
 from widesift.io.formats.geo import read_geo
-from widesift.io.formats.h5ad import read_h5ad
+from widesift.io.formats.h5ad import read_anndata, read_h5ad
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk
 from widesift.io.formats.parquet import read_parquet
 from widesift.io.formats.plink import read_plink
-from widesift.io.formats.tenx import read_10x
-from widesift.io.formats.vcf import read_vcf
+from widesift.io.formats.tenx import read_10x, read_10x_h5
+from widesift.io.formats.vcf import FIELDS, read_vcf
 from widesift.io.formats.workbook import read_workbook
 from widesift.io.raw_table import RawTable, without_totals
 from widesift.io.text.delimited import read_delimited
-from widesift.io.text.lines import first_bytes, read_lines
-
-_BY_NAME = {
-    "workbook": r"\.(xls[xmb]?|ods)$",
-    "parquet": r"\.(parquet|pq)$",
-    "arrays": r"\.np[yz]$",
-    "geo": r"series_matrix.*\.txt(\.gz)?$",
-    "gct": r"\.gct(\.\w+)?$",
-    "10x": r"\.mtx(\.gz)?$",
-    "h5ad": r"\.(h5ad|zarr)$",
-    "plink": r"\.(bed|bim|fam)$",
-    "vcf": r"\.[vb]cf(\.b?gz)?$",
-}
-_BY_CONTENT = {
-    "geo": rb'(\xef\xbb\xbf)?"?!(Series|Sample)_',
-    "gct": rb"(\xef\xbb\xbf)?#1\.[23]\s",
-    "vcf": rb"##fileformat=VCF",
-}
-_WAY_OUT = {
-    r"\.(rds|rda|rdata)$": "export the table from R with write.csv",
-    r"\.(h5|hdf5|loom|h5seurat|gctx)$": "save it as .h5ad, or use the 10x folder that holds matrix.mtx",
-    r"\.(pgen|pvar|psam|bgen|ped)$": "convert it with plink --make-bed",
-    r"\.(json|pkl|pickle|mat|sav|dta|sas7bdat|feather)$": "save it as CSV or Parquet",
-    r"\.(tar|tgz|tar\.gz|(h5ad|zarr|bed|np[yz]|parquet|xlsx)\.(gz|zip))$": "unpack it first",
-    r"\.cls$": "it holds only labels, so give it with --labels and the .gct file as the data",
-}
-_TABLE = re.compile(r"\.(csv|tsv|txt)(\.\w+)?$", re.IGNORECASE)
-_ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
-_WORKBOOK_STARTS = (b"PK", b"\xd0\xcf")
+from widesift.io.text.lines import read_lines
 
 
 def read_file(
@@ -66,16 +42,16 @@ def read_file(
     ----------
     as_text : whether a table's column of this name stays as typed.
     decimal : the decimal mark of numbers that are stored as text.
-    layer : the matrix of an h5ad file or Zarr store: "X", "raw" or a layer's name.
+    layer : the matrix of an h5ad file or Zarr store, the object of an R file, or the field of a VCF file.
     worksheet : the sheet of a workbook.
     find_labels : whether to look for a CLS file beside a GCT file.
     distribute : whether Dask workers are to read the values, where the format allows it.
     """
-    path = _locate(Path(path).expanduser())
-    kind = _kind(path)
+    path = locate(Path(path))
+    kind = file_kind(path)
     misfit = f"and {path.name} is not one; leave it out"
-    if layer not in (None, "X") and kind != "h5ad":
-        raise ValueError(f"--layer chooses a matrix of an h5ad file, {misfit}")
+    if layer not in (None, "X") and kind not in ("h5ad", "r", "vcf"):
+        raise ValueError(f"--layer chooses a matrix of an h5ad, R or VCF file, {misfit}")
     if worksheet is not None and kind != "workbook":
         raise ValueError(f"--worksheet chooses a sheet of a workbook, {misfit}")
     readers: dict[str, Callable[[], RawTable | MatrixFile]] = {
@@ -86,9 +62,11 @@ def read_file(
         "geo": lambda: read_geo(path, decimal),
         "gct": lambda: read_gct(path, decimal, find_labels=find_labels),
         "10x": lambda: read_10x(path),
+        "hdf5": lambda: read_10x_h5(path),
+        "r": lambda: read_r(path, layer, as_text, decimal),
         "h5ad": lambda: read_h5ad(path, layer, distribute=distribute),
         "plink": lambda: read_plink(path, distribute=distribute),
-        "vcf": lambda: read_vcf(path),
+        "vcf": lambda: read_vcf(path, layer),
     }
     data = readers[kind]()
     if isinstance(data, RawTable):
@@ -105,51 +83,24 @@ def read_file(
     return data
 
 
-def has_layers(path: Path) -> bool:
-    """Whether the data at `path` is in a format that can hold several matrices."""
-    return _kind(_locate(path.expanduser())) == "h5ad"
-
-
-def _is_zarr(path: Path) -> bool:
-    return path.is_dir() and (path.suffix == ".zarr" or any((path / mark).is_file() for mark in _ZARR_MARKS))
-
-
-def _kind_by_name(path: Path) -> str | None:
-    return next((kind for kind, pattern in _BY_NAME.items() if re.search(pattern, path.name.lower())), None)
-
-
-def _kind(path: Path) -> str:
-    if _is_zarr(path):
-        return "h5ad"
-    if path.exists() and not path.is_file():
-        return "table"  # a pipe cannot be looked into
-    start, kind = first_bytes(path), _kind_by_name(path)
-    for pattern, way_out in _WAY_OUT.items():
-        if found := re.search(pattern, path.name.lower()):
-            raise ValueError(f"{path.name} is a {found[0]} file, which widesift does not read; {way_out}")
-    # Instruments and sequencing services export tab-separated text under the name .xls.
-    if path.suffix.lower() == ".xls" and not start.startswith(_WORKBOOK_STARTS):
-        return "table"
-    return kind or next((k for k, pattern in _BY_CONTENT.items() if re.match(pattern, start)), "table")
-
-
-def _locate(path: Path) -> Path:
-    """Return the file that a folder or a PLINK prefix stands for."""
-    if not path.is_dir() or _is_zarr(path):
-        bed = Path(f"{path}.bed")
-        return bed if not path.exists() and bed.exists() else path
-    files = sorted(
-        f for f in path.iterdir() if (f.is_file() or _is_zarr(f)) and not f.name.startswith((".", "~$"))
-    )
-    files = [f for f in files if f.suffix.lower() not in (".bim", ".fam", ".csi", ".tbi", ".idx")]
-    # A table beside a matrix format is its sample sheet.
-    tables = [f for f in files if _kind_by_name(f) in ("workbook", "parquet") or _TABLE.search(f.name)]
-    found = [f for f in files if _kind_by_name(f) not in (None, "workbook", "parquet")] or tables
-    if not found:
-        raise ValueError(f"the folder {path} holds no data file that widesift reads; name the file itself")
-    if len(found) > 1:
-        raise ValueError(
-            f"the folder {path} holds several files that could be the data "
-            f"({listing(f.name for f in found)}); name one of them"
+def read_object(
+    data: Any, *, as_text: Callable[[str], bool], decimal: str | None, layer: str | None
+) -> RawTable | MatrixFile:
+    """Read an AnnData or a data frame as the file of it would be read."""
+    if is_anndata(data):
+        return read_anndata(data, layer)
+    if not is_frame(data):
+        raise TypeError(
+            f"read takes a path, a list of paths, an AnnData or a data frame, not {type(data).__name__}; "
+            "give an array straight to an estimator"
         )
-    return found[0]
+    if layer not in (None, "X"):
+        raise ValueError("layer chooses a matrix of an AnnData, and a data frame has only one; leave it out")
+    return read_frame(data, "the data frame", as_text, decimal)
+
+
+def has_layer(data: Any, layer: str) -> bool:
+    """Whether a file or an object is in the format to which a model's layer belongs."""
+    if not isinstance(data, Path):
+        return is_anndata(data)
+    return file_kind(data) == ("vcf" if layer in FIELDS else "h5ad")

@@ -1,6 +1,7 @@
 """Read a series matrix from the Gene Expression Omnibus."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from widesift.io.formats.block import Line, cells_of, filled_lines, read_block
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged
 from widesift.io.raw_table import Texts
+from widesift.io.text.cells import tidy
 
 _KIND = "a GEO series matrix"
 
@@ -33,6 +35,26 @@ def read_geo(path: Path, decimal: str | None) -> MatrixFile:
     )
 
 
+def _sample_lines(lines: list[Line], n: int) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield the number, field and cells of each line about the `n` samples.
+
+    GEO puts quotes around a cell and escapes nothing, so a cell may hold a quote or a line break.
+    """
+    records: list[tuple[int, str]] = []
+    for number, text in lines:
+        if records and not text.lstrip('"').startswith("!"):
+            records[-1] = records[-1][0], f"{records[-1][1]} {text}"
+        else:
+            records.append((number, text))
+    for number, text in records:
+        field, _, rest = text.rstrip().partition("\t")
+        if (field := field.strip('" ')).startswith("!Sample_"):
+            quoted = rest[1:-1].split('"\t"')
+            if len(quoted) != n or not rest[:1] == rest[-1:] == '"':
+                quoted = [c[1:-1] if c[:1] == c[-1:] == '"' else c for c in rest.split("\t")]
+            yield number, field.removeprefix("!Sample_"), [tidy(cell.replace('""', '"')) for cell in quoted]
+
+
 def _annotation(path: Path, lines: list[Line], samples: list[str]) -> dict[str, Texts]:
     """Collect `key: value` cells by key, since a line need not hold the same key for every sample."""
 
@@ -42,11 +64,7 @@ def _annotation(path: Path, lines: list[Line], samples: list[str]) -> dict[str, 
     traits: dict[str, Texts] = defaultdict(blank)
     fields: dict[str, Texts] = defaultdict(blank)
     spellings: dict[str, str] = {}
-    for number, text in lines:
-        if not text.lstrip('"').startswith("!Sample_"):
-            continue
-        field, *cells = cells_of(text)
-        field = field.removeprefix("!Sample_")
+    for number, field, cells in _sample_lines(lines, len(samples)):
         if len(cells) > len(samples):
             raise damaged(path, _KIND, f"line {number} describes more samples than the table has")
         for i, cell in enumerate(cells):

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from widesift._messages import listing, quote
+from widesift._objects import anndata_matrix, choose_matrix
 from widesift._types import Array
 from widesift.io.formats import stores
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk, glance, stays_on_disk
 from widesift.io.formats.support import (
+    canonical,
     cell_text,
     check_real,
     checked_matrix,
@@ -28,36 +30,44 @@ MOST_SPELT = 50_000
 
 def read_h5ad(path: Path, layer: str | None, *, distribute: bool) -> MatrixFile:
     """Read `X`, `.raw` or a layer, and leave the others on disk. A Zarr store may also be one bare array."""
-    layer, kind = layer or "X", stores.store_kind(path)
+    kind = stores.store_kind(path)
     if not path.is_dir():
         require("anndata", "anndata", path)
     with stores.open_store(path) as root:
-        with library_errors(path, kind):
-            places = _places(root) if stores.is_group(root) else {"X": ""}
-        if not places:
-            raise damaged(path, kind, "it holds no matrix")
-        if layer not in places:
-            raise ValueError(
-                f"{path.name} has no matrix {quote(layer)}; give --layer one of {listing(places, 10)}"
-            )
-        values, obs, var = _read_parts(path, root, places[layer], distribute=distribute)
+        place, others = _find_matrix(path, root, layer)
+        values, obs, var = _read_parts(path, root, place, distribute=distribute)
     values, notes = values if isinstance(values, OnDisk) else checked_matrix(values, path), []
     if obs is None:
         return MatrixFile(path.name, values, None, None, oriented=False)
     if values.shape != (len(obs), len(var)):
         raise damaged(path, kind, "its matrix and its annotation differ in size")
     # Scaled data has negative values all over, so one block of a large file tells.
-    if layer == "X" and len(places) > 1 and 0 not in values.shape and glance(values).min() < 0:
-        options = " or ".join(f"--layer {name}" for name in places if name != "X")
+    if place == "X" and others and 0 not in values.shape and glance(values).min() < 0:
+        options = " or ".join(f"--layer {name}" for name in others)
         notes.append(
             f"X in {path.name} has negative values, so it looks scaled, and new data is hard to scale the "
-            f"same way; {options} reads the file's other values{' (.raw)' if 'raw' in places else ''}."
+            f"same way; {options} reads the file's other values{' (.raw)' if 'raw' in others else ''}."
         )
     with library_errors(path, kind):
-        cells, genes = (list(map(cell_text, frame.index)) for frame in (obs, var))
-        samples = {str(name): _sample_column(column) for name, column in obs.items()}
-        features = {str(name): text_column(column) for name, column in var.items()}
-    return MatrixFile(path.name, values, cells, genes, samples, features, notes=tuple(notes))
+        return _annotated(path.name, values, obs, var, notes)
+
+
+def read_anndata(adata: Any, layer: str | None) -> MatrixFile:
+    """Read one matrix of an AnnData object, and leave the object as it is."""
+    values, var = anndata_matrix(adata, layer)
+    values = values.compute() if hasattr(values, "compute") else values
+    if 0 in values.shape:
+        raise ValueError("the AnnData holds no values")
+    if sparse.issparse(values):
+        values = canonical(values if getattr(values, "has_canonical_format", False) else values.copy())
+    return _annotated("the AnnData", values, getattr(adata, "obs", pd.DataFrame(index=adata.obs_names)), var, [])
+
+
+def _annotated(source: str, values: Any, obs: Any, var: Any, notes: list[str]) -> MatrixFile:
+    cells, genes = (list(map(cell_text, frame.index)) for frame in (obs, var))
+    samples = {str(name): _sample_column(column) for name, column in obs.items()}
+    features = {str(name): text_column(column) for name, column in var.items()}
+    return MatrixFile(source, values, cells, genes, samples, features, notes=tuple(notes))
 
 
 def _read_parts(path: Path, root: Any, place: str, *, distribute: bool) -> tuple[Any, Any, Any]:
@@ -92,11 +102,18 @@ def _read_parts(path: Path, root: Any, place: str, *, distribute: bool) -> tuple
         return on_disk or anndata.io.read_elem(node), obs, var
 
 
-def _places(root: Any) -> dict[str, str]:
-    """Return where each matrix is, by the name that --layer knows it by."""
-    places = {"X": "X", "raw": "raw.X" if "raw.X" in root else "raw/X"}
-    places = {name: place for name, place in places.items() if place in root}
-    return places | {name: f"layers/{name}" for name in sorted(root.get("layers", ())) if name not in places}
+def _find_matrix(path: Path, root: Any, layer: str | None) -> tuple[str, list[str]]:
+    """Return where the chosen matrix is, and the names that --layer knows those beside X by."""
+    if not stores.is_group(root):
+        choose_matrix(path.name, layer, has_x=True, has_raw=False, layers=[])
+        return "", []
+    with library_errors(path, stores.store_kind(path)):
+        raw = next((place for place in ("raw.X", "raw/X") if place in root), "")
+        has_x, layers = "X" in root, sorted(root.get("layers", ()))
+    if not (has_x or raw or layers):
+        raise damaged(path, stores.store_kind(path), "it holds no matrix")
+    place = choose_matrix(path.name, layer, has_x=has_x, has_raw=bool(raw), layers=layers)
+    return raw if place == "raw" else place, list(dict.fromkeys(["raw"] * bool(raw) + layers))
 
 
 def _sample_column(column: pd.Series) -> Array:

@@ -1,8 +1,9 @@
 """Read a dense, CSR or CSC matrix of an HDF5 file or a Zarr store block by block."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ def store_kind(path: Path) -> str:
 def open_store(path: Path, **options: Any) -> Iterator[Any]:
     """Yield the root of an HDF5 file, or of a folder that is a Zarr store."""
     library = require("zarr", "zarr", path) if path.is_dir() else require("h5py", "anndata", path)
+    if not path.is_dir():
+        with suppress(ImportError):  # `damage_errors` names it if the file needs it
+            import_module("hdf5plugin")  # it gives HDF5 zstd, Blosc and other compression
     with damage_errors(path, store_kind(path)):
         root = library.open(path, mode="r") if path.is_dir() else library.File(path, "r", **options)
     try:

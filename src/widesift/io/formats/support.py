@@ -1,5 +1,6 @@
 """What the readers share: optional libraries, their errors, and checks of what they return."""
 
+import re
 import socket
 import warnings
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,9 @@ from scipy import sparse
 from widesift._runtime.optional import import_optional
 from widesift.io.raw_table import Texts
 from widesift.io.text.cells import tidy
+
+# How HDF5 says that it lacks a file's compression.
+_LACKS_FILTER = re.compile(r"required filter|plugin|can't open directory")
 
 
 def require(module: str, package: str, path: Path) -> Any:
@@ -51,6 +55,8 @@ def damage_errors(path: Path, kind: str) -> Iterator[None]:
         # A panic in a library written in Rust is no Exception, and its class cannot be imported.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
+        if isinstance(error, OSError) and _LACKS_FILTER.search(str(error)):
+            require("hdf5plugin", "hdf5plugin", path)
         raise damaged(path, kind, str(error) or type(error).__name__) from None
 
 

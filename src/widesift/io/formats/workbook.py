@@ -4,14 +4,15 @@ import csv
 import datetime
 import io
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from widesift._messages import listing, quote
+from widesift._messages import counted, listing, quote
 from widesift.io.formats.support import cell_text, library_errors, require
-from widesift.io.formats.xlsx import error_cells, extent, sheet_markup, uncalculated_cell, unzipped_size
+from widesift.io.formats.xlsx import cell_address, error_cells, extent, sheet_markup, uncalculated_cell, unzipped_size
 from widesift.io.limits import check_size, check_text_size
 from widesift.io.raw_table import RawTable
 from widesift.io.text.delimited import read_delimited
@@ -21,6 +22,7 @@ Rows = list[list[Any]]
 _KIND = "a workbook without a password"
 # A cell in the library's own table, and again as a Python object.
 _CELL_BYTES = 64
+_TIMES = {datetime.date, datetime.datetime, datetime.time, datetime.timedelta}
 _BREAKS = str.maketrans("\t\r\n", "   ")
 
 
@@ -46,10 +48,16 @@ def read_workbook(
     if not sizes:
         raise ValueError(f"{path.name} has no values in {listing(wanted)}; choose a sheet with --worksheet")
     chosen = next(name for name, size in sizes.items() if 2 * size > max(sizes.values()))
-    if cell := uncalculated_cell(sheet_markup(path, chosen)):
+    if cell := uncalculated_cell(path, chosen):
         raise ValueError(
             f"{path.name}, sheet {quote(chosen)}, cell {cell} holds a formula with no saved value; "
             "open the workbook in a spreadsheet program and save it again"
+        )
+    if cells := _numbers_shown_as_dates(tables[chosen]):
+        raise ValueError(
+            f"{path.name}, sheet {quote(chosen)} has a date or time among numbers in "
+            f"{counted(len(cells), 'cell')} ({listing(cells, 10)}); set the cell format to Number, and check "
+            "the values, since a spreadsheet turns an entry such as 1.5 into a date"
         )
     notes = _date_notes(tables[chosen])
     if others := [name for name in sizes if name != chosen]:
@@ -66,10 +74,40 @@ def _read_sheet(path: Path, book: Any, name: str) -> Rows:
         markup = sheet_markup(path, name)
     check_size(path.name, 0, 0, _CELL_BYTES * extent(markup))
     with library_errors(path, _KIND):
-        rows: Rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=not markup or b"mergeCell " in markup)
+        rows: Rows = sheet.to_python(skip_empty_area=False)
         for i, j, text in error_cells(markup):
             rows[i][j] = text
+        _spread_merged(rows, sheet.merged_cell_ranges or ())
     return rows
+
+
+def _spread_merged(rows: Rows, ranges: Iterable[tuple[tuple[int, int], tuple[int, int]]]) -> None:
+    """Give a merged cell's value to all that it covers, unless it is a title or a heading over the header."""
+    filled = [len(row) - row.count("") for row in rows] if ranges else []
+    fullest_above = [0, *accumulate(filled, max)]
+    for (top, left), (bottom, right) in ranges:
+        if top >= len(rows) or left >= len(rows[top]):
+            continue
+        is_in_table = 2 * fullest_above[top] > len(rows[top])
+        if left == right or (left > 0 and is_in_table):
+            value = rows[top][left]
+            for row in rows[top : bottom + 1]:
+                row[left : right + 1] = [value] * len(row[left : right + 1])
+
+
+def _numbers_shown_as_dates(rows: Rows) -> list[str]:
+    """Return the addresses of the dates and times that stand where the values are."""
+
+    def is_numeric(cells: Iterable[Any]) -> bool:
+        kinds = Counter(type(cell) for cell in cells if cell != "")
+        return 2 * (kinds[float] + kinds[int]) > kinds.total()
+
+    found = [(i, j) for i, row in enumerate(rows) for j, cell in enumerate(row) if type(cell) in _TIMES]
+    numeric = {j for j in {j for _, j in found} if j and is_numeric(row[j] for row in rows)}
+    # A date in the header was a name, and `_date_notes` tells of it.
+    first = next((i for i, row in enumerate(rows) if is_numeric(row)), 1) if numeric else 0
+    return [cell_address(i, j) for i, j in found if j in numeric and i >= first]
 
 
 def _date_notes(rows: Rows) -> list[str]:

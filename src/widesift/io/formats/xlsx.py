@@ -13,6 +13,8 @@ _ERROR = re.compile(rb'c r="([A-Z]{1,3})(\d+)"[^>]* t="e"[^>]*>(?:<f[^>]*>(?:[^<
 _UNCALCULATED = re.compile(
     rb'c r="([A-Z]{1,3}\d+)"(?:(?! t="str")[^>])*><f[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
+_RESULT = re.compile(rb'c r="([A-Z]{1,3}\d+)"[^>]*><f[^>]*>(?:[^<]*</f>)?<v>([^<]*)')
+_TO_RECALCULATE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 
 
 def unzipped_size(path: Path) -> int:
@@ -59,7 +61,23 @@ def error_cells(markup: bytes) -> list[tuple[int, int, str]]:
     return [(int(row) - 1, _column_number(letters) - 1, text.decode()) for letters, row, text in found]
 
 
-def uncalculated_cell(markup: bytes) -> str | None:
+def uncalculated_cell(path: Path, sheet: str) -> str | None:
     """Return the address of the first formula that was saved without its value."""
-    found = _UNCALCULATED.search(markup) if b"<f" in markup else None
-    return found[1].decode() if found else None
+    if b"<f" not in (markup := sheet_markup(path, sheet)):
+        return None
+    if found := _UNCALCULATED.search(markup):
+        return found[1].decode()
+    # A program that cannot calculate stores 0 for every formula, and asks the next one to do it.
+    results = _RESULT.findall(markup)
+    with zipfile.ZipFile(path) as archive:
+        asks = _TO_RECALCULATE.search(archive.read("xl/workbook.xml"))
+    return results[0][0].decode() if asks and {value for _, value in results} == {b"0"} else None
+
+
+def cell_address(row: int, column: int) -> str:
+    """Return the name that a spreadsheet gives a cell, whose row and column count from 0."""
+    letters, rest = "", column + 1
+    while rest:
+        rest, letter = divmod(rest - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row + 1}"

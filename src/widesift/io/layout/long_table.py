@@ -1,0 +1,269 @@
+"""Recognise a table that has one row for each sample and feature, and make a matrix of it."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from widesift._messages import listing, quote
+from widesift._types import Index, Mask
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.layout.label_columns import find_column, find_name
+from widesift.io.layout.oriented_file import OrientedFile, from_matrix
+from widesift.io.layout.samples import Roles
+from widesift.io.layout.shapes import Shape, fill_unlisted, likeliest_values, value_rank
+from widesift.io.layout.sheets import Sheet
+from widesift.io.limits import check_size
+from widesift.io.raw_table import RawTable, Texts, number_texts
+from widesift.io.text.cells import MISSING, tidy
+from widesift.io.text.columns import holds_numbers, to_numbers
+
+_SAMPLE_NAME = re.compile(
+    r"(?i)(r\.)?(sample|run|file|specimen|subject|patient|participant|individual|donor|mouse|animal|cell|barcode)"
+    r"[ _.-]?(id|name|no|number)?"
+)
+_FEATURE_NAME = re.compile(
+    r"(?i)(pg\.)?(feature|variable|gene|transcript|protein|peptide|precursor|olink|assay|analyte|metabolite|lipid"
+    r"|compound|marker|probe|target|detector|taxon|taxa|otu|asv|species|genus|snp|cpg|wave(length|number)|m/?z)"
+    r"s?[ _.-]?(id|name|symbol|group)?s?"
+)
+# A long table has at most this many columns: a DIA-NN report has about seventy.
+_MOST_COLUMNS = 120
+# Where the names of the columns say nothing, a full grid of this many features with one value in each cell is
+# long. With a few values in each, it takes more features to tell it from a study of repeated visits.
+_FEWEST_FEATURES, _FEWEST_IN_DOUBT, _FEW_VALUES = 5, 20, 5
+# Enough rows to show whether a column holds numbers.
+_GLANCE = 500
+
+
+@dataclass(frozen=True)
+class _Key:
+    """A column as a code for each row, with the first row that has each code."""
+
+    codes: Index
+    firsts: Index
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "_Key":
+        codes = pd.factorize(values, use_na_sentinel=False)[0]
+        return cls(codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1)))
+
+    def decides(self, other: "_Key") -> bool:
+        return len(other) <= len(self) and np.array_equal(other.codes[self.firsts][self.codes], other.codes)
+
+    def beside(self, other: "_Key") -> "_Key":
+        return _Key.of(self.codes * len(other) + other.codes)
+
+
+@dataclass
+class _Columns:
+    """A table's columns as keys, with what the user and the model say of them."""
+
+    raw: RawTable
+    sheet: Sheet | None
+    roles: Roles
+    trained: Collection[str]
+
+    def __post_init__(self) -> None:
+        self._keys: dict[int, _Key] = {}
+
+    def __getitem__(self, j: int) -> _Key:
+        if j not in self._keys:
+            self._keys[j] = _Key.of(self.raw.texts[j] if j in self.raw.texts else self.raw.numbers[:, j])
+        return self._keys[j]
+
+    def at(self, j: int, rows: Index) -> Texts:
+        raw = self.raw
+        cells = raw.texts[j][rows] if j in raw.texts else number_texts(raw.numbers[rows, j])
+        return np.array(list(map(tidy, cells)), dtype=object)
+
+    def levels(self, j: int) -> Texts:
+        return self.at(j, self[j].firsts)
+
+    def is_numeric(self, j: int) -> bool:
+        return j not in self.raw.texts or holds_numbers(self.raw.texts[j][:_GLANCE], self.raw.decimal)
+
+    @cached_property
+    def target(self) -> int | None:
+        return find_name(self.raw.names, self.roles.target, "--target") if self.roles.target else None
+
+    @cached_property
+    def listed(self) -> set[str]:
+        return {name for key in (self.sheet.keys or {}).values() for name in key} if self.sheet else set()
+
+    def sample_signs(self, j: int) -> tuple[bool, bool, bool]:
+        """Whether the sheet lists the column's values, its name fits, and each value has one label."""
+        return (
+            bool(self.listed) and 2 * len(self.listed.intersection(self.levels(j))) > len(self[j]),
+            _SAMPLE_NAME.fullmatch(self.raw.names[j]) is not None,
+            self.target is not None and self[j].decides(self[self.target]),
+        )
+
+    def feature_signs(self, j: int) -> tuple[int, bool]:
+        """How many of the model's features the column names, and whether its own name fits."""
+        known = len(set(self.levels(j)).intersection(self.trained)) if self.trained else 0
+        return known, _FEATURE_NAME.fullmatch(self.raw.names[j]) is not None
+
+    def free(self, sample: int, feature: int) -> list[int]:
+        """The columns that describe neither the samples nor the features, and do not just number the rows."""
+        columns = range(self.raw.has_row_names, len(self.raw.names))
+        return [j for j in columns if not self[sample].decides(self[j]) and not self[feature].decides(self[j])]
+
+
+def widen(
+    raw: RawTable, shape: Shape, sheet: Sheet | None, roles: Roles, trained: Collection[str] | None
+) -> tuple[OrientedFile, Roles] | None:
+    """Return the matrix of a long table and the roles that are left, or None if the table is not long."""
+    if shape.feature is None and (
+        len(raw.names) > _MOST_COLUMNS or raw.word_rows or not set(raw.names).isdisjoint(trained or ())
+    ):
+        return None
+    columns = _Columns(raw, sheet, roles, set(trained or ()))
+    if (keys := _find_keys(columns, shape)) is None:
+        return None
+    value = _find_value(columns, *keys, shape)
+    # A condition on a column that varies within a sample chooses rows, such as those that passed a check.
+    used, later, notes = np.ones(len(raw.lines), dtype=bool), [], []
+    for condition in roles.where:
+        j = find_name(raw.names, condition.column, "--where")
+        if j is None or columns[keys[0]].decides(columns[j]):
+            later.append(condition)
+            continue
+        text = quote(condition.column + condition.sign + condition.value)
+        if not (used := used & condition.holds([raw])).any():
+            raise ValueError(f"no row of {raw.source} is left after --where {text}; loosen it")
+        notes.append(f"Kept {used.sum():,} of {len(used):,} rows where {text}.")
+    roles, rows = replace(roles, where=later, id_column=None), np.flatnonzero(used)
+    if not used.all():
+        texts, lines = {j: cells[rows] for j, cells in raw.texts.items()}, [raw.lines[i] for i in rows]
+        raw = replace(raw, numbers=raw.numbers[rows], texts=texts, lines=lines)
+    return _pivot(_Columns(replace(raw, notes=(*raw.notes, *notes)), sheet, roles, ()), *keys, value, shape), roles
+
+
+def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
+    """Return the columns of the samples and of the features."""
+    raw, n, id_column = columns.raw, len(columns.raw.lines), columns.roles.id_column or shape.sample
+    sample = None if id_column is None else find_name(raw.names, id_column, "--id-column")
+    feature = None if shape.feature is None else find_column([raw], shape.feature, "--feature-column")[1]
+    if sample is not None and feature is not None:
+        return sample, feature
+    named = [j for j, name in enumerate(raw.names) if _SAMPLE_NAME.fullmatch(name) or _FEATURE_NAME.fullmatch(name)]
+    keys = {*raw.texts, *named, *(range(len(raw.names)) if len(raw.names) <= _FEW_VALUES else ()), sample, feature}
+    keys -= {columns.target}
+    if any(len(columns[j]) == n and any(columns.sample_signs(j)[:2]) for j in keys if j is not None):
+        keys = set()  # each row is a sample of its own
+    repeating = sorted(j for j in keys if j is not None and 1 < len(columns[j]) < n)
+    of_samples = {j: columns.sample_signs(j) for j in repeating if sample in (None, j)}
+    of_features = {j: columns.feature_signs(j) for j in repeating if feature in (None, j)}
+    scores = {}
+    for s, f in permutations(repeating, 2):
+        if s not in of_samples or f not in of_features or columns[s].decides(columns[f]):
+            continue
+        is_feature = f == feature or any(of_features[f])
+        is_sample = s == sample or any(of_samples[s])
+        if _is_long(columns, s, f, is_named=is_sample and is_feature, is_asked=shape.is_given or f == feature):
+            pairs = len(columns[s].beside(columns[f]))
+            scores[s, f] = (of_samples[s][0], of_features[f], pairs == n, of_samples[s][1:], pairs)
+    if not scores:
+        if feature is None:
+            return None
+        raise ValueError(f"name the column of {raw.source} that holds the samples with --id-column")
+    s, f = max(scores, key=scores.__getitem__)
+    if scores.get((f, s)) == scores[s, f]:
+        raise ValueError(
+            f"{raw.source} looks like a long table, with a row for each {quote(raw.names[s])} and "
+            f"{quote(raw.names[f])}; say which is which with --id-column and --feature-column"
+        )
+    return s, f
+
+
+def _is_long(columns: _Columns, s: int, f: int, *, is_named: bool, is_asked: bool) -> bool:
+    """Whether the table has values for those samples and features, and not just two columns of categories."""
+    n, width = len(columns.raw.lines), len(columns[f])
+    if not is_named and not (2 * n > len(columns[s]) * width >= 0.9 * n and len(columns[s]) > 2):
+        return False
+    if columns[f].decides(columns[s]):
+        return False
+    free = columns.free(s, f)
+    values = [j for j in free if columns.is_numeric(j) and j != columns.target]
+    has_value_name = any(value_rank(columns.raw.names[j]) for j in free)
+    if is_named and (is_asked or has_value_name or len(free) == 1):
+        return bool(free) and free != [columns.target]
+    if not values or columns.target in free or len(columns[s].beside(columns[f])) < 0.9 * n:
+        return False
+    fewest = _FEWEST_FEATURES if len(free) == 1 else _FEWEST_IN_DOUBT
+    return width >= fewest and len(free) <= _FEW_VALUES
+
+
+def _find_value(columns: _Columns, sample: int, feature: int, shape: Shape) -> int:
+    raw = columns.raw
+    if shape.value is not None:
+        return find_column([raw], shape.value, "--value-column")[1]
+    others = [j for j in range(len(raw.names)) if j not in (sample, feature)]
+    free = columns.free(sample, feature) or others
+    names = [raw.names[j] for j in free if columns.is_numeric(j) or value_rank(raw.names[j])]
+    if len(found := likeliest_values(names or [raw.names[j] for j in free])) != 1:
+        raise ValueError(
+            f"{raw.source} looks like a long table, with a row for each {quote(raw.names[sample])} and "
+            f"{quote(raw.names[feature])}; choose its values with --value-column ({listing(found, 10)}), or "
+            "pass --samples-in rows if each row is a sample"
+        )
+    return raw.names.index(found[0])
+
+
+def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedFile:
+    raw, samples, features = columns.raw, columns[s], columns[f]
+    for j in (s, f):
+        if len(blank := columns[j].firsts[columns.levels(j) == ""]):
+            raise ValueError(f"{raw.locate(blank[0], j)} is empty; fill it in, or delete such rows")
+    check_size(raw.source, len(samples), len(features), 9 * len(samples) * len(features))
+    advice = "a long table's values must be numbers, so correct or empty the cell"
+    numbers = to_numbers(raw, v, np.arange(len(raw.lines)), advice)
+    values = np.full((len(samples), len(features)), np.nan, order="F")
+    is_listed, is_filled = np.zeros(values.shape, dtype=bool), ~np.isnan(numbers)
+    is_listed[samples.codes, features.codes] = True
+    values[samples.codes[is_filled], features.codes[is_filled]] = numbers[is_filled]
+
+    def described(key: _Key) -> dict[str, Texts]:
+        return {raw.names[j]: columns.at(j, key.firsts) for j in others if key.decides(columns[j])}
+
+    others = [j for j in range(raw.has_row_names, len(raw.names)) if j not in (s, f, v)]
+    of_samples = described(samples)
+    of_features = {name: cells for name, cells in described(features).items() if name not in of_samples}
+    if columns.target in others and raw.names[columns.target] not in of_samples:
+        raise ValueError(
+            f"the label {quote(raw.names[columns.target])} varies within a {quote(raw.names[s])} of "
+            f"{raw.source}; name a column that tells the samples apart with --id-column"
+        )
+    differs = is_filled & (values[samples.codes, features.codes] != numbers)
+    if len(rows := np.flatnonzero(differs & _is_labelled(columns, s, of_samples)[samples.codes])):
+        raise ValueError(
+            f"{raw.source} has several values for the sample {quote(columns.at(s, rows[:1])[0])} and the "
+            f"feature {quote(columns.at(f, rows[:1])[0])} (first: {raw.place(rows[0])}); average the repeats, "
+            "keep one with --where, or name finer columns with --id-column and --feature-column"
+        )
+    is_zero, notes = fill_unlisted(values, is_listed, shape)
+    unused = [name for j in others if (name := raw.names[j]) not in of_samples and name not in of_features]
+    note = (
+        f"Read {raw.source} as a long table: {len(samples):,} samples in {quote(raw.names[s])}, "
+        f"{len(features):,} features in {quote(raw.names[f])} and their values in {quote(raw.names[v])}"
+        f"{f'; not used: {listing(unused)}' * bool(unused)}."
+    )
+    names = columns.levels(s).tolist(), columns.levels(f).tolist()
+    matrix = MatrixFile(raw.source, values, *names, of_samples, of_features, notes=(*raw.notes, note, *notes))
+    return replace(from_matrix(matrix), shape=Shape(raw.names[s], raw.names[f], raw.names[v], is_zero))
+
+
+def _is_labelled(columns: _Columns, s: int, described: Mapping[str, Texts]) -> Mask:
+    """Mark the samples that may be used. Controls that are run on every plate usually have no label."""
+    if columns.target is not None and (labels := described.get(columns.raw.names[columns.target])) is not None:
+        return np.array([label not in MISSING for label in labels])
+    listed = np.array([name in columns.listed for name in columns.levels(s)])
+    return listed if listed.any() else ~listed
