@@ -103,7 +103,7 @@ _matching = _together(
 )
 _table = _together(
     # Not required to exist: a PLINK prefix names no file.
-    click.argument("data", type=click.Path(path_type=Path)),
+    click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path)),
     _option("--labels SHEET", "A sample sheet, or a CLS file.", type=_FILE),
     _option(
         "--where CONDITION",
@@ -111,10 +111,12 @@ _table = _together(
         multiple=True,
     ),
     _option("--id-column COLUMN", "Sample names (default: found from the table)."),
+    _option("--feature-column COLUMN", "A long table's feature names (default: found)."),
+    _option("--value-column COLUMN", "The values of a long table, or of a file for each sample."),
     click.option(
         "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
     ),
-    _option("--layer NAME", "The matrix of h5ad or Zarr: X, raw or a layer."),
+    _option("--layer NAME", "The matrix of h5ad or Zarr (X, raw or a layer), an R object, or DS in VCF."),
     _option("--worksheet NAME", "The worksheet of an xlsx DATA."),
     _option("--labels-worksheet NAME", "The worksheet of an xlsx SHEET."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
@@ -136,8 +138,9 @@ _labelled_table = _together(
 def cli() -> None:
     """Find the few features that tell classes apart in very wide data, and classify with them.
 
-    Start with `widesift demo`. DATA is a table in either orientation (CSV, TSV, xlsx, Parquet), or a NumPy,
-    GEO series matrix, GCT, 10x, h5ad, Zarr, PLINK or VCF file.
+    Start with `widesift demo`. DATA is a table in either orientation or long (CSV, TSV, xlsx, Parquet), or
+    an R, NumPy, GEO series matrix, GCT, 10x, h5ad, Zarr, PLINK or VCF file. Several files, or a folder with
+    one for each sample, are joined.
     """
 
 
@@ -212,7 +215,7 @@ def fit(**options: Any) -> None:
 @cli.command()
 @_model
 @_table
-@_out_file
+@_option("--out FILE", "The CSV, TSV or h5ad to write.", type=_OUT, required=True)
 @_matching
 @_resources
 @_force

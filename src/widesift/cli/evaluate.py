@@ -39,7 +39,7 @@ RESULT_FILES = ("report.html", "predictions.csv", "summary.json")
 
 
 def run_evaluate(
-    model: Path, data: Path, out: Path, *, ignore_names: bool, force: bool, **reading: Any
+    model: Path, data: tuple[Path, ...], out: Path, *, ignore_names: bool, force: bool, **reading: Any
 ) -> None:
     """Run the command."""
     fitted = ws.load(model_file(model))

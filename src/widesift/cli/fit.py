@@ -39,7 +39,7 @@ _TABLES = ("features.csv", "coefficients.csv", "out_of_fold.csv")
 RESULT_FILES = ("report.html", MODEL_FILE, *_TABLES, "summary.json")
 
 
-def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
+def run_fit(data: tuple[Path, ...], out: Path, *, force: bool, **options: Any) -> None:
     """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
     reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}

@@ -4,6 +4,8 @@ import errno
 import json
 import math
 import os
+import re
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,9 @@ from widesift.io.text.csv_output import format_table
 
 MODEL_FILE = "model.npz"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NOT_TEXT = re.compile(
+    r"(?i)\.(h5ad|h5|hdf5|loom|zarr|xls[xmb]?|ods|parquet|pq|feather|rds|rda|rdata|np[yz]|json|html|gz|bz2|xz|zip)"
+)
 _PLINK = (".bed", ".bim", ".fam")
 _TENX = ("*barcodes.tsv*", "*features.tsv*", "*genes.tsv*")
 
@@ -23,16 +28,26 @@ def model_file(model: Path) -> Path:
     return model / MODEL_FILE if model.is_dir() else model
 
 
-def input_files(data: Path, options: Mapping[str, object]) -> list[Path]:
+def input_files(data: Iterable[Path], options: Mapping[str, object]) -> list[Path]:
     """Return the files that a command may read: its data with all its parts, and those in options."""
+    named = [value for value in options.values() if isinstance(value, Path)]
+    return [path for path in (*(part for each in data for part in _parts(each)), *named) if path.exists()]
+
+
+def _parts(data: Path) -> list[Path]:
     prefix = data.with_suffix("") if data.suffix in _PLINK else data
     parts = [Path(f"{prefix}{suffix}") for suffix in _PLINK]
     if data.is_dir():
-        parts += data.iterdir()
+        parts += data.iterdir() if data.suffix == ".zarr" else data.rglob("*")
     elif ".mtx" in data.suffixes:
         parts += [file for part in _TENX for file in data.parent.glob(part)]
-    named = [value for value in options.values() if isinstance(value, Path)]
-    return [path for path in (data, *parts, *named) if path.exists()]
+    return [data, *parts]
+
+
+def check_table_name(path: Path) -> None:
+    """Refuse a name that promises another format than the text that would be written."""
+    if _NOT_TEXT.fullmatch(path.suffix):
+        raise ValueError(f"this command writes no {path.suffix} file; end --out with .csv or .tsv")
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: bool) -> None:
@@ -57,6 +72,14 @@ def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], *, force: boo
 def format_frame(frame: Any, file_name: str = "") -> bytes:
     """Return a data frame as CSV, or as TSV if the file's name says so."""
     return format_table(frame.columns, frame.itertuples(index=False, name=None), file_name)
+
+
+def format_h5ad(anndata: Any, frame: Any) -> bytes:
+    """Return an AnnData with no features, whose `obs` is the frame, indexed by its first column."""
+    obs = frame.set_index(frame.columns[0]).rename(columns=lambda name: name.replace("/", "_"))
+    with tempfile.TemporaryDirectory() as folder:
+        anndata.AnnData(obs=obs).write_h5ad(path := Path(folder, "obs.h5ad"))
+        return path.read_bytes()
 
 
 def format_json(summary: Mapping[str, Any]) -> bytes:

@@ -11,7 +11,7 @@ import numpy as np
 
 from widesift._messages import listing
 from widesift._runtime.threads import threads
-from widesift.cli.outputs import check_outputs, input_files, write_outputs
+from widesift.cli.outputs import check_outputs, check_table_name, input_files, write_outputs
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.reading import read
 from widesift.io.text.csv_output import format_table
@@ -20,7 +20,7 @@ from widesift.screening.statistics import rank
 
 
 def run_screen(
-    data: Path,
+    data: tuple[Path, ...],
     out: Path,
     *,
     statistic: str,
@@ -36,6 +36,7 @@ def run_screen(
     """Run the command."""
     if fdr is not None and k != "fdr":
         raise ValueError("--fdr sets the rate of -k fdr; add -k fdr, or leave --fdr out")
+    check_table_name(out)
     check_outputs([out], input_files(data, reading), force=force)
     with explain_compiling():
         dataset = read(data, one_pass=k != "fdr" and device == "cpu", **reading)

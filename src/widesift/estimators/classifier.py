@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from widesift._runtime.threads import threads
 from widesift._types import Array, Floats, Index, Mask
-from widesift.estimators.inputs import check_names, check_width, feature_names, remember_features
+from widesift.estimators.inputs import by_name, check_names, check_width, feature_names, remember_features
 from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
@@ -154,7 +154,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
 
     def check_scale(self, X: Any, present: Mask | None = None) -> None:
         """Raise `ValueError`, with the cause, if X is on another scale than the training data."""
-        table = as_table(X)
+        table = as_table(by_name(self, X))
         if table.names is not None or table.metadata:
             check_names(self, table)
         with threads(self.n_jobs):
@@ -206,6 +206,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         It is NaN for a model that had no folds to learn that scale from, or that has no features, and for a
         sample that is too blank to label.
         """
+        X = by_name(self, X)
         model, is_labelled = self.model_, self.classify(X, check=False).is_labelled
         with threads(self.n_jobs):
             inputs = self.batch(X, watched=False).inputs
@@ -214,7 +215,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
 
     def classify(self, X: Any, check: bool = True) -> Prediction:
         """All that `predict` and its kin report."""
-        model = self.model_
+        model, X = self.model_, by_name(self, X)
         check_names(self, X)
         waived = (X.metadata if isinstance(X, Table) else getattr(X, "attrs", {})).get(guards.WAIVED, ())
         check, reads_absence = check and guards.checking.get(), bool(model.coding.is_absence.any())

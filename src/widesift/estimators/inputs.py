@@ -1,14 +1,18 @@
 """scikit-learn's conventions for the features seen in `fit`."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from widesift._messages import listing
+from widesift._objects import anndata_matrix, frame_variants, is_anndata, trained_layer, unique_index
 from widesift._types import Array
-from widesift.matrix import Table
+from widesift.matrix import Table, as_table
 from widesift.matrix.frames import frame_names, is_frame, numeric_labels
-from widesift.matrix.table import COLUMN_LABELS, COUNTED_ALLELE
+from widesift.matrix.table import COLUMN_LABELS, SAMPLE_NAMES, COUNTED_ALLELE
 
 
 def remember_features(estimator: Any, table: Table) -> None:
@@ -24,6 +28,41 @@ def feature_names(estimator: Any) -> Array:
     return (
         np.array([f"x{j}" for j in range(estimator.n_features_in_)], dtype=object) if names is None else names
     )
+
+
+def by_name(estimator: Any, X: Any) -> Any:
+    """Return an AnnData as a table of a fitted estimator's features. Anything else comes back as it is."""
+    if not is_anndata(X):
+        return X
+    selected = estimator.get_support()
+    values, var = anndata_matrix(X, trained_layer(estimator.metadata_))
+    table, known = as_table(values), getattr(estimator, "feature_names_in_", None)
+    if known is not None and not np.array_equal(var.index, known):
+        columns = _columns(var, known)
+        if (lacking := selected & (columns < 0)).any():
+            raise ValueError(
+                f"the AnnData lacks {lacking.sum():,} of the model's {selected.sum():,} features "
+                f"({listing(known[lacking], 3)}; it has {listing(var.index, 3)}); ws.read(adata, model=model) "
+                "takes covariates from obs, and fills in features if impute_missing=True"
+            )
+        if (absent := columns < 0).any():
+            # An absent feature adds nothing to a library, and is blank to the checks.
+            columns[absent] = table.shape[1]
+            if hasattr(estimator, "reference_"):
+                estimator.check_coverage(~absent)
+                columns[np.intersect1d(estimator.reference_.features, absent.nonzero())] += 1
+            table = table.beside(np.tile(np.float32([0, np.nan]), (len(table), 1)))
+        table = table.take(columns)
+    return replace(table, names=known, metadata={SAMPLE_NAMES: X.obs_names.tolist()})
+
+
+def _columns(var: Any, known: Array) -> Array:
+    """Find the features in the index of `var`, or in a column that has more of them, such as `gene_ids`."""
+    namings = [var.index, *(pd.Index(column) for _, column in var.select_dtypes(exclude="number").items())]
+    best = max(namings, key=lambda names: names.unique().isin(known).sum())
+    places = np.flatnonzero(best.isin(known))
+    found = unique_index(pd.DataFrame(index=best[places])).get_indexer(known)
+    return np.asarray(np.append(places, -1)[found])
 
 
 def check_names(estimator: Any, X: Any) -> None:
@@ -59,7 +98,9 @@ def _check_metadata(estimator: Any, X: Any) -> None:
     trained = getattr(estimator, "metadata_", None)
     if not trained:
         return
-    given = X.metadata if isinstance(X, Table) else {COLUMN_LABELS: numeric_labels(X)} if is_frame(X) else {}
+    given = X.metadata if isinstance(X, Table) else {}
+    if is_frame(X):
+        given = {COLUMN_LABELS: numeric_labels(X), **frame_variants(X)}
     if (
         trained.get(COLUMN_LABELS)
         and given.get(COLUMN_LABELS)

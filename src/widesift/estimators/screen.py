@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widesift._runtime.threads import threads
 from widesift._types import Floats, Index, Mask
-from widesift.estimators.inputs import check_names, check_width, remember_features
+from widesift.estimators.inputs import by_name, check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
 from widesift.matrix.table import COUNTED_ALLELE, SAMPLE_NAMES, is_dask_array, is_on_gpu
@@ -113,6 +113,7 @@ class FeatureScreen(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """The kept columns, in the same kind of container as X, so that names and alleles go with them."""
+        X = by_name(self, X)
         if not (isinstance(X, Table) or is_frame(X) or is_on_gpu(X) or is_dask_array(X)):
             return super().transform(X)
         kept = self.get_support(indices=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widesift._objects import VARIANT_KEYS, anndata_matrix, frame_variants, is_anndata, unique_index
 from widesift._runtime.memory import budget
 from widesift._types import ALL, Array, Floats, Index
 from widesift.matrix.base import COPY_BUDGET, Matrix, as_slice
@@ -21,14 +22,9 @@ from widesift.matrix.sparse import Sparse
 from widesift.matrix.transform import RowTransform
 from widesift.matrix.views import SideBySide, transformed
 
-# Keys of `Table.metadata` that hold a value for each feature, or for each sample. Genotypes count the first
-# allele, and a frame's column labels are kept here when they are not text, and so cannot be names.
-COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS, SAMPLE_NAMES = (
-    "counted_allele",
-    "other_allele",
-    "column_labels",
-    "sample_names",
-)
+# Keys of `Table.metadata` that hold a value for each feature, or for each sample, beside `VARIANT_KEYS`.
+# A frame's column labels are kept here when they are not text, and so cannot be names.
+COLUMN_LABELS, SAMPLE_NAMES = "column_labels", "sample_names"
 # A reader's word on the study: a code for each sample's subject, the column that gave it with any coarser
 # ones, and whether the features come from a list.
 SUBJECTS, SUBJECT_COLUMNS, LISTED = "subjects", "subject_columns", "listed_features"
@@ -65,7 +61,7 @@ class Table:
         if not _is_everything(features):
             index = np.atleast_1d(np.arange(self.shape[1])[features])
             table = self.take(index)
-            narrow((COUNTED_ALLELE, OTHER_ALLELE, COLUMN_LABELS), index)
+            narrow((*VARIANT_KEYS, COLUMN_LABELS), index)
         if not _is_everything(rows):
             index = np.atleast_1d(np.arange(len(self))[rows])
             table = replace(table, matrix=table.matrix.take_rows(index))
@@ -183,6 +179,9 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
     """Wrap X without changing it, and without copying it if it is a numeric array."""
     if isinstance(X, Table):
         table = X
+    elif is_anndata(X):
+        values, var = anndata_matrix(X)
+        table = replace(as_table(values, unique_index(var)), metadata={SAMPLE_NAMES: X.obs_names.tolist()})
     elif sparse.issparse(X):
         _check(X)
         table = Table(_from_sparse(X))
@@ -203,7 +202,7 @@ def as_table(X: Any, names: Sequence[str] | Array | None = None) -> Table:
             _from_sparse(values) if sparse.issparse(values) else Dense(at_most_double(values)),
             frame_names(X),
             levels,
-            {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else {},
+            {COLUMN_LABELS: labels} if (labels := numeric_labels(X)) else frame_variants(X),
         )
     else:
         array = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else np.asarray(X)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widesift._objects import is_anndata
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Rows, Table
 from widesift.matrix.table import SAMPLE_NAMES, at_most_double, on_host
@@ -62,6 +63,8 @@ def check_order(X: Any, **arguments: Any) -> None:
 
 
 def _index(values: Any) -> pd.Index | None:
+    if is_anndata(values):
+        return values.obs_names
     return values.index if isinstance(values, pd.Series | pd.DataFrame) else None
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from widesift._runtime.threads import threads
 from widesift._types import Floats, Mask
 from widesift.estimators.inputs import feature_names
+from widesift.estimators.inputs import by_name
 from widesift.matrix import Rows, as_table
 from widesift.recipe.arguments import read_penalty_weights
 from widesift.recipe.labels import check_order
@@ -115,7 +116,7 @@ class PathDisplay(Display):
     ) -> Self:
         """Solve the path on the estimator's training data, down to a little past its alpha."""
         check_order(X, y=y)
-        model, table = estimator.model_, as_table(X)
+        model, table = estimator.model_, as_table(by_name(estimator, X))
         screen = getattr(estimator, "screen_", None)
         kept = np.arange(table.shape[1]) if screen is None else screen.kept
         penalties = read_penalty_weights(estimator.penalty_weights, table)

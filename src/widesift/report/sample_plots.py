@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from widesift._types import Array, Floats, Index, Mask
-from widesift.estimators.inputs import check_names, feature_names
+from widesift.estimators.inputs import by_name, check_names, feature_names
 from widesift.matrix import as_table
 from widesift.recipe.labels import check_order
 from widesift.report.columns import FEW, column_names, strongest_first
@@ -122,6 +122,7 @@ class HeatMapDisplay(Display):
         model = estimator.model_
         if len(model.coding) == 0:
             raise ValueError("the model has selected no features to plot")
+        X = by_name(estimator, X)
         check_names(estimator, X)
         check_order(X, y=y)
         columns = strongest_first(model)[:top]

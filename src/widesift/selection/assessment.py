@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
 
+from widesift._objects import is_anndata
 from widesift._runtime.threads import parallel_map, threads
 from widesift._types import Array, Floats, Index
 from widesift.matrix import Table, as_table
@@ -126,7 +127,7 @@ def assess(
     """
     check_order(X, y=y, groups=groups)
     ours = is_own(estimator)
-    data = as_table(X) if ours else indexable(X)[0]
+    data = as_table(X) if ours or is_anndata(X) else indexable(X)[0]
     shape = data.shape if ours else np.shape(data)
     n, p = shape[0], int(np.prod(shape[1:]))
     labels = read_labels(y, n)

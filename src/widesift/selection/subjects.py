@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widesift._objects import is_anndata
 from widesift._types import Index
 from widesift.matrix import Table
 
@@ -85,11 +86,13 @@ def _splits_classes(codes: Index, classes: Index) -> bool:
 
 
 def naming_columns(X: Any, table: Table) -> Iterator[tuple[str, Any]]:
-    """The levels of a frame's index, and the features, that are named like subjects."""
+    """The levels of a frame's index, the columns of an AnnData's `obs`, and the features, that are named like subjects."""
     if isinstance(X, pd.DataFrame):
         for level, name in enumerate(X.index.names):
             if is_subject_name(str(name)):
                 yield str(name), X.index.get_level_values(level)
+    if is_anndata(X) and hasattr(X, "obs"):
+        yield from ((name, cells.to_numpy()) for name, cells in X.obs.items() if is_subject_name(str(name)))
     if table.names is None:
         return
     features = range(table.shape[1])

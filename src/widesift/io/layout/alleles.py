@@ -40,10 +40,35 @@ def _relation(trained: Alleles, new: Alleles) -> tuple[bool, bool] | None:
 
 
 def _pairs(counted: Sequence[str] | Array, other: Sequence[str] | Array) -> list[Alleles]:
-    def clean(allele: str) -> str:
-        return "" if allele in _UNSEEN else str(allele).upper()
+    return list(map(_plain, zip(counted, other, strict=True)))
 
-    return [(clean(a), clean(b)) for a, b in zip(counted, other, strict=True)]
+
+def _plain(pair: Alleles) -> Alleles:
+    """Spell alleles without the bases that a longer allele at their site adds to both."""
+    a, b = ("" if allele in _UNSEEN else str(allele).upper() for allele in pair)
+    while len(a) > 1 < len(b) and a[-1] == b[-1] in "ACGT":
+        a, b = a[:-1], b[:-1]
+    return a, b
+
+
+def likeness(trained: Alleles, new: Alleles, *, lists_all: bool) -> int:
+    """How surely two pairs of alleles are one variant, from 0 for not at all.
+
+    A file that `lists_all` has the reference second, and no sample with an allele that it does not list.
+    """
+    trained, new = _plain(trained), _plain(new)
+    if (relation := _relation(trained, new)) is None:
+        return int(lists_all and trained[1] == new[1])
+    swapped, flipped = relation
+    return 2 + (not swapped) + 2 * (not flipped) + 4 * all(new)
+
+
+def without_unlisted(trained: Sequence[Alleles], counted: Array, other: Array, values: Array) -> Array:
+    """Where a VCF file lists other alternate alleles than the trained one, count that one: as zero."""
+    new = zip(counted, other, strict=True)
+    unlisted = np.array([likeness(*pair, lists_all=True) == 1 for pair in zip(trained, new, strict=True)], bool)
+    values[:, unlisted] *= 0
+    return np.where(unlisted, ".", counted)
 
 
 def _frequency_verdicts(values: Floats, trained: Floats, ambiguous: Mask) -> tuple[Mask, Mask]:
@@ -53,7 +78,7 @@ def _frequency_verdicts(values: Floats, trained: Floats, ambiguous: Mask) -> tup
     training frequency by nature. The sites of known strand measure how far.
     """
     calls = np.count_nonzero(~np.isnan(values), axis=0)
-    frequency = np.nansum(values, axis=0) / (2 * np.maximum(calls, 1))
+    frequency = np.nansum(values, axis=0) / np.maximum(calls, 1)
     telling = (calls >= _FEWEST_CALLS) & np.isfinite(trained)
     as_is, turned = np.abs(frequency - trained), np.abs(1 - frequency - trained)
     references = as_is[telling & ~ambiguous]
@@ -72,11 +97,13 @@ def align_alleles(
     counted: Sequence[str] | Array,
     other: Sequence[str] | Array,
     values: Array,
+    ploidy: Floats | None = None,
 ) -> tuple[Floats, list[str]]:
     """Return `values` as counts of the alleles that training counted, and notes on what was changed.
 
-    `values` is (samples, sites), from 0 to 2 or NaN, and every other argument has one entry a site.
-    `trained_frequency` is that of the counted allele, from 0 to 1.
+    `values` is (samples, sites), from 0 to `ploidy` or NaN, and every other argument has one entry a site.
+    `trained_frequency` is that of the counted allele, from 0 to 1. `ploidy` is 2 by default, and NaN at a
+    site where it varies.
     """
     trained, new = _pairs(trained_counted, trained_other), _pairs(counted, other)
     relations = list(map(_relation, trained, new))
@@ -90,10 +117,20 @@ def align_alleles(
         )
     swapped, flipped = np.array(relations, dtype=bool).reshape(-1, 2).T
     aligned = np.array(values, dtype=np.float64)
-    aligned[:, swapped] = 2 - aligned[:, swapped]
+    copies = np.full(len(names), 2.0) if ploidy is None else ploidy
+
+    def count_the_other(sites: Mask) -> None:
+        if len(mixed := np.flatnonzero(sites & np.isnan(copies))):
+            raise ValueError(
+                f"{quote(names[mixed[0]])} counts the other allele than in training, and its calls differ in "
+                "ploidy; give the file the same reference alleles, as bcftools norm --check-ref s does"
+            )
+        aligned[:, sites] = copies[sites] - aligned[:, sites]
+
+    count_the_other(swapped)
 
     ambiguous = np.array([len(a) == 1 and a == _other_strand(b) for a, b in trained], dtype=bool)
-    stays, turns = _frequency_verdicts(aligned, np.asarray(trained_frequency, dtype=np.float64), ambiguous)
+    stays, turns = _frequency_verdicts(aligned / copies, np.asarray(trained_frequency, np.float64), ambiguous)
     stays, turns = stays & ambiguous, turns & ambiguous
     undecided = ambiguous & ~stays & ~turns
     strands = flipped[~ambiguous & np.array([any(pair) for pair in new], dtype=bool)]
@@ -101,11 +138,11 @@ def align_alleles(
         treatment = "taken as written, since no other site shows a change of strand"
     elif strands.all() and len(strands) >= _FEWEST_REFERENCES:
         treatment = "taken to be on the other strand, as all other sites are"
-        aligned[:, undecided] = 2 - aligned[:, undecided]
+        count_the_other(undecided)
     else:
         treatment = "treated as missing, since only some other sites changed strand"
         aligned[:, undecided] = np.nan
-    aligned[:, turns] = 2 - aligned[:, turns]
+    count_the_other(turns)
 
     findings = {
         "Aligned sites whose two alleles are swapped": swapped,

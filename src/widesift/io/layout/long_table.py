@@ -96,7 +96,7 @@ class _Columns:
 
     @cached_property
     def listed(self) -> set[str]:
-        return {name for key in (self.sheet.keys or {}).values() for name in key} if self.sheet else set()
+        return self.sheet.names if self.sheet else set()
 
     def sample_signs(self, j: int) -> tuple[bool, bool, bool]:
         """Whether the sheet lists the column's values, its name fits, and each value has one label."""

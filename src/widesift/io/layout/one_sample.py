@@ -21,7 +21,7 @@ _TOOL_WORDS = re.compile(
     r"(?i)((^|[._-])((feature)?counts?|htseq|readspergene|outs?|genes|isoforms|quant|abundance|matrix|filtered"
     r"|raw|feature|gene|bc|matrices))+$"
 )
-_FEATURE_TITLE = re.compile(r"(?i)(gene|feature|name|symbol|protein|probe|wave|column \d)[a-z _.-]*")
+_FEATURE_TITLE = re.compile(r"(?i)\D*(gene|feature|name|symbol|protein|probe|wave)\D*|column 1")
 # STAR writes three counts after a gene's name, and GDC's files have nine columns.
 _MOST_UNTITLED, MOST_COLUMNS = 4, 20
 
@@ -70,9 +70,7 @@ def hold_one_sample(files: Sequence[OrientedFile]) -> bool:
     columns = [file.raw.samples or [] for file in files]
     if any(set(files[0].feature_names).isdisjoint(file.feature_names) for file in files[1:]):
         return False
-    are_kinds = all(name.startswith("column ") for name in columns[0]) or any(
-        value_rank(name.partition("_")[0]) or value_rank(name) for name in columns[0]
-    )
+    are_kinds = all(name.startswith("column ") for name in columns[0]) or any(map(value_rank, columns[0]))
     are_alike = len(files) > 1 and all(names == columns[0] for names in columns)
     return all(len(names) == 1 for names in columns) or (are_kinds and (are_alike or len(files) == 1))
 

@@ -1,14 +1,23 @@
-"""What both halves of `read` start from: a file, its sheet, and what the user said of them."""
+"""What both halves of `read` start from: the data, its sheet, and what the user said of them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
-from widesift.io.formats import read_file
+from widesift._objects import trained_layer
+from widesift.io.formats import has_layer, read_file, read_object
+from widesift.io.formats.matrix_file import MatrixFile
+from widesift.io.layout.joining import join_files
+from widesift.io.layout.long_table import widen
+from widesift.io.layout.one_sample import MOST_COLUMNS, as_sample, hold_one_sample, source_names, with_first_row
+from widesift.io.layout.shapes import SHAPE, Shape
+from widesift.io.raw_table import RawTable
 from widesift.io.formats.on_disk import OnDisk
 from widesift.io.layout.identifiers import is_identifier_name
-from widesift.io.layout.label_columns import name_key
+from widesift.io.layout.label_columns import find_name, name_key
 from widesift.io.layout.orientation import orient
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.samples import Roles
@@ -17,9 +26,12 @@ from widesift.io.layout.sheets import CLS_COLUMN, Sheet
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `read` that do not depend on what the data is for."""
+    """The arguments of `read` that do not depend on what the data is for.
 
-    path: Path
+    `data` has the files to read, or else one AnnData or data frame.
+    """
+
+    data: list[Any]
     sheet: Sheet | None
     roles: Roles
     samples_in: str | None
@@ -28,16 +40,27 @@ class Request:
     worksheet: str | None
     distribute: bool
     one_pass: bool
+    shape: Shape
+
+    def like_training(self, metadata: Mapping[str, Any]) -> "Request":
+        """Return the request with a model's layer and shape, where the user chose none."""
+        layer, shape = trained_layer(metadata), Shape(**metadata.get(SHAPE, {}))
+        if self.layer is not None or layer is None or not has_layer(self.data[0], layer):
+            layer = self.layer
+        if self.shape.is_given:
+            shape = replace(self.shape, unlisted_is_zero=shape.unlisted_is_zero, are_samples=shape.are_samples)
+        return replace(self, layer=layer, shape=shape)
 
     def open(
         self, coded: Iterable[str], trained: Collection[str] | None = None, not_samples: Collection[str] = ()
     ) -> tuple[OrientedFile, Roles]:
-        """Read the file with its samples in rows, and settle which column is the target.
+        """Read the data with its samples in rows, and settle which column is the target.
 
         Columns stay as typed if they have a role, or a name or pattern in `coded`. See `orient` for the rest.
         """
         sheet, roles, coded = self.sheet, self.roles, list(map(name_key, coded))
-        named = [*roles.named.values(), *(c.column for c in roles.where), *roles.covariates]
+        named = [*roles.named.values(), *filter(None, (self.shape.sample, self.shape.feature))]
+        named += [*(c.column for c in roles.where), *roles.covariates]
         keys = {*coded, *map(name_key, named + (sheet.raw.names if sheet else []))}
         patterns = [key for key in coded if "*" in key and trained is None]
 
@@ -45,9 +68,14 @@ class Request:
             key = name.casefold()
             return key in keys or is_identifier_name(name) or any(fnmatchcase(key, p) for p in patterns)
 
-        options = {name: getattr(self, name) for name in ("decimal", "layer", "worksheet", "distribute")}
-        content = read_file(self.path, as_text=as_text, find_labels=sheet is None, **options)
-        file = orient(content, self.samples_in, sheet, roles, trained, not_samples)
+        contents = (self._read(source, as_text) for source in self.data)
+        first = list(islice(contents, 2))
+        if self._are_samples(first, trained):
+            files = self._samples(chain(first, contents))
+        else:
+            parts = [self._orient(content, trained, not_samples) for content in chain(first, contents)]
+            files, roles = [file for file, _ in parts], parts[0][1]
+        file = files[0] if len(files) == 1 else join_files(files, source_names(self.data), self.shape)
         if self.one_pass and isinstance(file.values, OnDisk):
             file = replace(file, values=replace(file.values, one_pass=True))
         obvious = file.default_target if sheet is None else CLS_COLUMN if sheet.keys is None else None
@@ -55,3 +83,74 @@ class Request:
             # The empty name makes the search for the column fail with a list of candidates.
             roles = replace(roles, target=obvious or "")
         return file, roles
+
+    @property
+    def _listed(self) -> set[str]:
+        return self.sheet.names if self.sheet else set()
+
+    def _read(self, source: Any, as_text: Callable[[str], bool]) -> RawTable | MatrixFile:
+        if not isinstance(source, Path):
+            return read_object(source, as_text=as_text, decimal=self.decimal, layer=self.layer)
+        options = {name: getattr(self, name) for name in ("decimal", "layer", "worksheet", "distribute")}
+        return read_file(source, as_text=as_text, find_labels=self.sheet is None, **options)
+
+    def _orient(
+        self, content: RawTable | MatrixFile, trained: Collection[str] | None, not_samples: Collection[str]
+    ) -> tuple[OrientedFile, Roles]:
+        if long := self._widen(content, trained):
+            return long
+        if self.shape.is_given:
+            raise ValueError(
+                f"{content.source} is not read as a long table or as one sample; name a long table's columns "
+                "with --id-column, --feature-column and --value-column, or leave the last two out"
+            )
+        return orient(content, self.samples_in, self.sheet, self.roles, trained, not_samples), self.roles
+
+    def _widen(
+        self, content: RawTable | MatrixFile, trained: Collection[str] | None
+    ) -> tuple[OrientedFile, Roles] | None:
+        if isinstance(content, MatrixFile) or self.samples_in is not None:
+            return None
+        shape = self.shape
+        if not shape.is_given and not {shape.sample, shape.feature, shape.value} <= set(content.names):
+            shape = Shape(unlisted_is_zero=shape.unlisted_is_zero)  # the file is unlike the training file
+        return widen(content, shape, self.sheet, self.roles, trained)
+
+    def _turned(self, content: RawTable | MatrixFile) -> OrientedFile:
+        """Read a table as one whose rows are features, and whose first line may be one of them."""
+        if isinstance(content, MatrixFile):
+            raise ValueError(f"{content.source} is a matrix among files of one sample each; leave it out")
+        roles = replace(self.roles, sample_pattern=None, trained_pattern=None)
+        return orient(with_first_row(content, self._listed), "columns", None, roles, None, ())
+
+    def _are_samples(self, contents: list[RawTable | MatrixFile], trained: Collection[str] | None) -> bool:
+        """Whether the first files show that each is one sample. A model may be given one such file alone."""
+        if self.samples_in == "rows" or self.roles.id_column or not isinstance(self.data[0], Path):
+            return False
+        for raw in contents:
+            if isinstance(raw, MatrixFile) or not 1 < len(raw.names) <= MOST_COLUMNS:
+                return False
+            if self.roles.target and find_name(raw.names, self.roles.target, "--target") is not None:
+                return False
+            if len(contents) == 1:
+                is_bare = len(raw.names) == 2 and with_first_row(raw, self._listed) is not raw
+                is_down = any(not set(cells).isdisjoint(trained or ()) for cells in raw.texts.values())
+                if not (is_down and (is_bare or self.shape.are_samples)):
+                    return False
+        if self._widen(contents[0], trained):
+            return False
+        try:
+            return hold_one_sample(list(map(self._turned, contents)))
+        except ValueError:  # no column could be a sample's values
+            return False
+
+    def _samples(self, contents: Iterable[RawTable | MatrixFile]) -> list[OrientedFile]:
+        files: list[OrientedFile] = []
+        listed = self._listed
+        for content, name in zip(contents, source_names(self.data), strict=True):
+            file = as_sample(self._turned(content), name, self.shape, listed)
+            if files and file.feature_names == (names := files[0].feature_names):
+                # The names would otherwise take ten times the memory of the values.
+                file = replace(file, raw=replace(file.raw, names=names), feature_names=names, features=files[0].features)
+            files.append(file)
+        return files

@@ -17,7 +17,7 @@ _VALUE_NAMES = [
     for pattern in (
         r"tpm|[rf]pkm|cpm|(rel(ative)?[ _.]?)?abundance|intensity|(peak[ _.]?)?area|conc(entration)?|c[tq]"
         r"|expr(ession)?|level|signal|beta|absorbance|(pg\.)?quantity|measurement|result|genotype",
-        r"(raw|read|est|expected)?[ _.]?counts?|(num)?reads|pg\.maxlfq",
+        r"(raw|read|est|expected)?[ _.]?counts?|(num)?reads|pg\.maxlfq|unstranded|stranded_\w+",
         r"values?|npx",
     )
 ]

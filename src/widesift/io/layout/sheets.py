@@ -29,6 +29,11 @@ class Sheet:
     raw: RawTable
     keys: dict[str, list[str]] | None
 
+    @property
+    def names(self) -> set[str]:
+        """All that could be a sample's name."""
+        return {name for key in (self.keys or {}).values() for name in key} - {""}
+
 
 @dataclass(frozen=True)
 class Match:
