@@ -80,6 +80,16 @@ def test_text(capsys):
     assert list(scope["model"].predict(scope["words"].transform(texts[40:]))) == list(Y[:10])
 
 
+def test_scanpy():
+    anndata = pytest.importorskip("anndata")
+    adata, query = (anndata.AnnData(measures(seed).add_prefix("g")) for seed in (0, 1))
+    adata.obs["cell_type"], adata.obs["donor"] = Y, np.arange(40) // 4
+    scope = {"adata": adata, "query": query[:, ::-1].copy()}
+    exec(recipe("scanpy"), scope)
+    assert list(scope["query"].obs["cell_type"]) == list(Y)
+    assert adata.var["selected"].iloc[:2].any()
+
+
 def write_vcf(name, *, swapped):
     frequency = np.where((Y == "B")[:, None] & (np.arange(20) < 6), 0.9, 0.1)
     dosages = np.random.default_rng(0).binomial(2, frequency)
@@ -109,7 +119,7 @@ def test_a_vcf_with_swapped_alleles_gets_the_same_answer():
 @pytest.mark.usefixtures("_genotypes")
 def test_a_model_that_records_no_alleles_refuses_genotypes():
     data = ws.read("cohort.vcf", "populations.txt", "population")
-    model = ws.SparseLDA().fit(data.X.copy(), data.y)
+    model = ws.SparseLDA().fit(pd.DataFrame(data.X.to_dict("list")), data.y)
     with pytest.raises(ValueError, match=r"records no alleles.*fit it on the `table`"):
         ws.read("new.vcf", model=model)
     assert "records no alleles" in ws.read("new.vcf", model=model, skip_scale_check=True).notes[-1]

@@ -13,6 +13,8 @@ NAMES = [
     "a.gct",
     "a.mtx",
     "a.h5ad",
+    "a.h5",
+    "a.rds",
     "a.vcf",
     "a.vcf.gz",
     "a.bcf",
@@ -62,8 +64,8 @@ def test_an_option_of_another_format_is_refused(tmp_path, refused):
 
 
 def test_a_format_that_is_not_read_gives_the_way_out(tmp_path, refused):
-    (tmp_path / "a.rds").touch()
-    refused(tmp_path / "a.rds", r"write\.csv")
+    (tmp_path / "a.pgen").touch()
+    refused(tmp_path / "a.pgen", "plink --make-bed")
 
 
 @pytest.mark.parametrize(
