@@ -99,6 +99,7 @@ _groups = _together(
 _model = click.argument("model", type=click.Path(exists=True, path_type=Path))
 _matching = _together(
     _flag("--impute-missing", "Fill absent features with their training means."),
+    _flag("--absent-as-zero", "Take features that DATA does not list as zero, as for taxa."),
     _flag("--skip-scale-check", "Label values on another scale than in training."),
 )
 _table = _together(
@@ -111,6 +112,10 @@ _table = _together(
         multiple=True,
     ),
     _option("--id-column COLUMN", "Sample names (default: found from the table)."),
+    _option(
+        "--sample-pattern REGEX", "Chooses the samples; its group is the name, as in 'LFQ intensity (.+)'."
+    ),
+    _option("--missing CODE", "Another code for a missing value, such as 0. Repeat for more.", multiple=True),
     click.option(
         "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
     ),
@@ -124,7 +129,7 @@ _labelled_table = _together(
     _table,
     _columns("--drop", "Leave out a feature, or all that fit a pattern such as 'MT-*'."),
     _option("--only LIST", "Use only these features, one on each line.", type=_FILE),
-    _columns("--keep", "Use a column that looks like an identifier or restates the label."),
+    _columns("--keep", "Use a feature that would be left out, or a label such as NA."),
     _columns("--categorical", "Read numeric codes as categories."),
     _option("--annotation TABLE", "Show the features' symbols from here.", type=_FILE),
     _option("--annotation-worksheet NAME", "The worksheet of an xlsx TABLE."),

@@ -9,7 +9,16 @@ from scipy import sparse
 
 from widesift._messages import listing, quote
 from widesift._types import Array, Index, Mask
-from widesift.io.dataset import COVARIATES, LAYER, NOT_SAMPLES, REPEATED, Dataset, make_dataset
+from widesift.io.dataset import (
+    COVARIATES,
+    LAYER,
+    MISSING_CODES,
+    NOT_SAMPLES,
+    REPEATED,
+    SAMPLE_PATTERN,
+    Dataset,
+    make_dataset,
+)
 from widesift.io.formats import has_layers
 from widesift.io.formats.on_disk import OnDisk, join_blocks
 from widesift.io.layout.alleles import align_alleles
@@ -17,11 +26,13 @@ from widesift.io.layout.covariates import Covariates, append_covariates, covaria
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
+from widesift.io.layout.symbols import respelled
 from widesift.io.limits import check_size
 from widesift.io.pipelines import ScreenedModel, as_model, library_shares, training_dosages, watched_features
-from widesift.io.raw_table import number_texts, stem, unique_names
+from widesift.io.raw_table import name_features, number_texts, stem
 from widesift.io.text.cells import tidy
 from widesift.io.text.columns import (
+    IF_MISSING,
     Coded,
     build_frame,
     refuse_infinity,
@@ -41,7 +52,7 @@ _BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
 class Batch:
     """New samples for a model. `columns` has the file's column for each of its features but the covariates.
 
-    A feature that the file lacks has column -1. The steps add to `notes`.
+    A feature that the file lacks has column -1, and may be among the `zeros`. The steps add to `notes`.
     """
 
     file: OrientedFile
@@ -49,10 +60,13 @@ class Batch:
     model: Any
     names: list[str]
     columns: Index
+    zeros: Index
     notes: list[str]
 
 
-def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: bool) -> Dataset:
+def read_for_model(
+    request: Request, model: Any, *, impute: bool, check_scale: bool, as_zero: bool = False
+) -> Dataset:
     """Return X with all the model's columns, of which those that it and its checks read are filled."""
     model = as_model(model)
     model.get_support()  # an unfitted model says so here
@@ -63,19 +77,27 @@ def read_for_model(request: Request, model: Any, *, impute: bool, check_scale: b
     measured = names[: len(names) - len(covariate_names(levels))]
     if request.layer is None and LAYER in model.metadata_ and has_layers(request.path):
         request = replace(request, layer=model.metadata_[LAYER])
-    request = replace(request, roles=replace(request.roles, covariates=list(levels)))
+    roles = replace(
+        request.roles,
+        covariates=list(levels),
+        trained_pattern=model.metadata_.get(SAMPLE_PATTERN),
+        missing=[*request.roles.missing, *model.metadata_.get(MISSING_CODES, ())],
+        classes=[str(label) for label in model.classes_],
+    )
+    request = replace(request, roles=roles)
     file, roles = request.open(
         [names[i] for i in model.levels_], measured, model.metadata_.get(NOT_SAMPLES, ())
     )
 
-    columns, notes = _pair_features(file, model, measured, impute=impute)
+    columns, notes = _pair_features(file, model, measured, impute=impute, as_zero=as_zero)
     classes = {"", *map(str, model.classes_)}
     labelling = [j for j, cells in file.raw.texts.items() if set(cells) <= classes]
     samples = choose_samples(file, request.sheet, roles, {*labelling, *columns.tolist()})
     covariates = read_covariates(samples.tables, samples.rows, levels)
-    batch = Batch(file, samples, model, names, columns, notes + covariates.notes)
+    zeros = np.flatnonzero((columns < 0) & as_zero)
+    batch = Batch(samples.file, samples, model, names, columns, zeros, notes + covariates.notes)
 
-    present = np.append(columns >= 0, np.ones(len(names) - len(measured), dtype=bool))
+    present = np.append((columns >= 0) | as_zero, np.ones(len(names) - len(measured), dtype=bool))
     block, inputs = _read_inputs(batch, present)
     if file.kind == "sparse" and not model.levels_:
         imputed = np.flatnonzero(model.get_support() & ~present)
@@ -105,7 +127,7 @@ def _covariates(model: Any, names: list[str]) -> dict[str, Any]:
 
 
 def _pair_features(
-    file: OrientedFile, model: Any, names: list[str], *, impute: bool
+    file: OrientedFile, model: Any, names: list[str], *, impute: bool, as_zero: bool
 ) -> tuple[Index, list[str]]:
     """Match by name, or by the annotation column that holds the most of the model's names."""
     wanted, theirs, notes = list(map(tidy, names)), file.feature_names, []
@@ -118,21 +140,31 @@ def _pair_features(
         note = f"{file.name} does not name its features, so they are taken to be in the training order."
         return np.arange(len(wanted)), [note]
     known = set(wanted)
+    theirs = respelled(theirs, known)
     most = len(known.intersection(theirs))
     for column, cells in file.features.items() if most < len(known) else ():
-        if (count := len(known.intersection(cells))) > most:
-            theirs, most = unique_names([str(cell) for cell in cells]), count
+        others = respelled(name_features(map(str, cells))[0], known)
+        # Blank cells are named by their place, which shows nothing of the features.
+        if (count := len(known.intersection(others))) > most and any(cells):
+            theirs, most = others, count
             notes = [f"Features are matched by the column {quote(column)} of {file.name}."]
     if not most and not hasattr(model, "feature_names_in_"):
         raise ValueError("the model has no feature names to match; fit it on a DataFrame, or on `data.table`")
     position = {name: j for j, name in enumerate(theirs)}
 
     needed = [wanted[i] for i in model.get_support(indices=True) if i < len(wanted)]
-    if missing := [name for name in needed if name not in position]:
+    missing = [name for name in needed if name not in position]
+    if as_zero and (model.levels_ or COUNTED_ALLELE in model.metadata_):
+        raise ValueError("categories and genotypes have no zero; leave --absent-as-zero out")
+    if as_zero and most:
+        if absent := [name for name in wanted if name not in position]:
+            notes.append(f"Features that {file.name} does not list count as zero: {listing(absent)}.")
+    elif missing:
         can_impute = len(missing) < len(needed)
         if not (impute and can_impute):
             others = [name for name in theirs if name not in known]
             way_out = ", or fill them with training means by --impute-missing" * can_impute
+            way_out += "; if the file lists only what was found, pass --absent-as-zero" * bool(most)
             raise ValueError(
                 f"{file.name} has {len(needed) - len(missing):,} of the model's {len(needed):,} features "
                 f"(missing: {listing(missing, 3)}; the file has {listing(others or theirs, 3)}); "
@@ -144,13 +176,20 @@ def _pair_features(
         )
     before = Counter(map(stem, known.union(model.metadata_.get(REPEATED, ()))))
     now = Counter(map(stem, theirs))
+    columns = np.array([position.get(name, -1) for name in wanted], dtype=np.intp)
+    is_reordered = (np.diff(columns[columns >= 0]) < 0).any()
     for name in (stem(name) for name in needed if name in position):
         if before[name] != now[name] and (name in position or name in known):
             raise ValueError(
                 f"{file.name} has {now[name]} of the columns named {quote(name)} and the training file had "
                 f"{before[name]}, so they cannot be paired; give the same ones in the same order"
             )
-    return np.array([position.get(name, -1) for name in wanted], dtype=np.intp), notes
+        if now[name] > 1 and is_reordered and name in position:
+            raise ValueError(
+                f"{file.name} has {now[name]} features named {quote(name)}, and another order than "
+                "the training file, so they cannot be paired; keep that order, or give each its own name"
+            )
+    return columns, notes
 
 
 def _read_inputs(batch: Batch, present: Mask) -> tuple[Any, Index]:
@@ -189,7 +228,7 @@ def _parse(file: OrientedFile, column: int, rows: Index) -> Array:
     cells = [cell.strip().lower() for cell in file.raw.texts[column][rows]]
     if _BOOLEANS.keys() >= set(cells):
         return np.array([_BOOLEANS[cell] for cell in cells])
-    advice = "the model was trained on numbers there, so correct or empty the cell"
+    advice = f"the model was trained on numbers there, so correct it; {IF_MISSING}"
     return to_numbers(file.raw, column, rows, advice)
 
 
@@ -240,6 +279,7 @@ def _dense_features(batch: Batch, block: Any, inputs: Index, covariates: Covaria
     numbers = np.full(shape, np.nan, dtype, "F")
     if batch.model.normalize_ == "library":  # `_gather` has put their sum in another
         numbers[:, len(held) :] = 0
+    numbers[:, place[batch.zeros]] = 0
     numbers[:, place[inputs]] = block.toarray() if sparse.issparse(block) else block
     numbers[:, place[added]] = covariates.values
 

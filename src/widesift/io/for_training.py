@@ -8,17 +8,35 @@ import numpy as np
 
 from widesift._messages import listing, quote
 from widesift._types import Index, Mask
-from widesift.io.dataset import COVARIATES, LAYER, NOT_SAMPLES, REPEATED, Dataset, make_dataset
+from widesift.io.dataset import (
+    COVARIATES,
+    LAYER,
+    MISSING_CODES,
+    NOT_SAMPLES,
+    REPEATED,
+    SAMPLE_PATTERN,
+    Dataset,
+    make_dataset,
+)
 from widesift.io.formats.on_disk import OnDisk
 from widesift.io.layout.covariates import append_covariates, covariate_names, learn_covariates
-from widesift.io.layout.label_columns import mirrored_columns, name_key, restating_columns
+from widesift.io.layout.label_columns import (
+    has_discrete_markers,
+    mirrored_columns,
+    name_key,
+    restating_columns,
+)
+from widesift.io.layout.missing import zeros_note
+from widesift.io.layout.non_features import UNLIKE, tool_rows, unlike_the_rest
 from widesift.io.layout.orientation import leading_annotation
 from widesift.io.layout.oriented_file import OrientedFile, PathLike
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
 from widesift.io.layout.symbols import features_matching, find_symbols, listed_features
 from widesift.io.raw_table import REPEAT_MARK, as_run, number_texts, stem
+from widesift.io.text.cells import MISSING, parse_number
 from widesift.io.text.columns import (
+    IF_MISSING,
     Coded,
     build_frame,
     holds_numbers,
@@ -38,7 +56,11 @@ from widesift.matrix.table import (
 
 # Packed genotypes need no codes: their values are their own positions among these levels.
 _GENOTYPES = Coded(np.zeros(0, dtype=np.intp), ("0", "1", "2"))
-_IDENTIFIER, _RESTATES = "identifier", "restates the label"
+_DROPPED, _IDENTIFIER, _RESTATES = "dropped", "identifier", "restates the label"
+_WORDING = {
+    _IDENTIFIER: "Columns left out as identifiers",
+    _RESTATES: "Columns left out for restating the label",
+}
 
 
 @dataclass(frozen=True)
@@ -64,21 +86,48 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     def named(given: Iterable[str], option: str) -> set[int]:
         return {j for name in given for j in features_matching(file.feature_names, symbols, name, option)}
 
+    # What reads as missing, or as a code for it, is kept as a class.
+    codes = {*roles.missing, *MISSING}
+    classes = [
+        n
+        for n in options.keep
+        if n in codes or (parse_number(n, ".") is not None and n not in file.feature_names)
+    ]
+    roles, keep = replace(roles, classes=classes), [name for name in options.keep if name not in classes]
     categorical = [name for name in options.categorical if name_key(name) not in adjusted]
     # A pattern says how to read columns; only a column's own name vouches that it is a feature.
-    kept = named((n for n in categorical if "*" not in n), "--categorical") | named(options.keep, "--keep")
+    kept = named((n for n in categorical if "*" not in n), "--categorical") | named(keep, "--keep")
     usable, listed_notes = listed_features(file.feature_names, symbols, options.only)
     forced, dropped = named(categorical, "--categorical"), named(options.drop, "--drop")
     samples = choose_samples(file, request.sheet, roles, kept | dropped)
+    file = samples.file
 
-    left_out = dict.fromkeys(dropped, "dropped") | dict.fromkeys(samples.identifiers, _IDENTIFIER)
-    usable[[*left_out, *(samples.reserved if file.kind == "table" else ())]] = False
+    usable[list(samples.reserved) if file.kind == "table" else []] = False
+    left_out = {j: reason for j, reason in tool_rows(file).items() if usable[j] and j not in kept}
+    left_out |= dict.fromkeys(dropped, _DROPPED) | dict.fromkeys(samples.identifiers, _IDENTIFIER)
+    usable[list(left_out)] = False
     coded = _code_columns(file, samples.rows, usable, sorted(j for j in forced if usable[j]))
-    if file.kind == "table" and samples.labels is not None:
-        left_out |= {j: _RESTATES for j in restating_columns(coded, samples.labels.codes) if j not in kept}
+    if file.kind == "table":
+        odd = [] if options.only is not None else unlike_the_rest(file, samples.rows, usable, coded)
+        odd = [j for j in odd if j not in kept and j not in forced]
+        restating, marker_notes = _restating(samples, usable, coded)
+        left_out |= dict.fromkeys(odd, UNLIKE) | {j: _RESTATES for j in restating if j not in kept}
+        notes += marker_notes
+        # As annotation they are still checked for confounding.
+        beside = {file.feature_names[j]: file.raw.cells(j)[samples.rows] for j in odd if j not in restating}
+        samples = replace(samples, annotations=samples.annotations.assign(**beside))
     usable[list(left_out)] = False
     reasons = [(file.feature_names[j], left_out[j]) for j in sorted(left_out)]
     choice_notes = listed_notes + _left_out_notes(reasons)
+    if (
+        len(
+            types := sorted(
+                set(file.features["feature_type"][usable]) if "feature_type" in file.features else ()
+            )
+        )
+        > 1
+    ):
+        choice_notes.append(f"Features of several types are used together: {listing(types)}.")
     if not (features := usable.nonzero()[0].tolist()):
         raise ValueError(" ".join([f"{file.name} has no feature columns.", *file.raw.notes, *choice_notes]))
 
@@ -89,6 +138,8 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     metadata = _metadata(file, samples, features, covariates.levels, request.layer)
     if options.only is not None:
         metadata[LISTED] = True
+    if roles.missing:
+        metadata[MISSING_CODES] = list(roles.missing)
     symbols = symbols and [symbols[j] for j in features] + [""] * len(added)
     notes += choice_notes + value_notes + covariates.notes
     return make_dataset(file, samples, X, names + added, covariates, notes, symbols, reasons, metadata)
@@ -102,7 +153,9 @@ def _code_columns(file: OrientedFile, rows: Index, usable: Mask, forced: list[in
         raw.numbers[:, forced] = np.nan
         for j in [j for j in raw.texts if usable[j] and j not in coded]:
             if holds_numbers(raw.texts[j][rows], raw.decimal):
-                advice = "correct or empty the cell, or name the column with --categorical or --drop"
+                advice = (
+                    f"{IF_MISSING}; otherwise correct it, or name the column with --categorical or --drop"
+                )
                 raw.numbers[rows, j] = to_numbers(raw, j, rows, advice)
             else:
                 coded[j] = to_categories(raw.texts[j][rows])
@@ -116,11 +169,26 @@ def _code_columns(file: OrientedFile, rows: Index, usable: Mask, forced: list[in
     return {j: to_categories(number_texts(cells)) for j, cells in zip(forced, block.T, strict=True)}
 
 
+def _restating(samples: SampleRows, usable: Mask, coded: Mapping[int, Coded]) -> tuple[list[int], list[str]]:
+    """Return a table's columns that are codes for the label, and a note on those that may be true markers."""
+    if samples.labels is None:
+        return [], []
+    file, classes = samples.file, samples.labels.codes
+    found, numbers = restating_columns(coded, classes), file.raw.numbers
+    mirrors = [j for j in mirrored_columns(numbers, samples.rows, classes) if usable[j]]
+    if not mirrors or not has_discrete_markers(numbers[np.ix_(samples.rows, usable)], len(coded)):
+        return found + mirrors, []
+    names = listing(file.feature_names[j] for j in mirrors)
+    return found, [
+        f"Columns that follow the label exactly, and need --drop if they are codes for it: {names}."
+    ]
+
+
 def _left_out_notes(reasons: list[tuple[str, str]]) -> list[str]:
     return [
-        f"Columns left out {words} (--keep uses one): {listing(names)}."
-        for reason, words in ((_IDENTIFIER, "as identifiers"), (_RESTATES, "for restating the label"))
-        if (names := [name for name, why in reasons if why == reason])
+        f"{_WORDING.get(reason) or f'Left out as {reason}'} (--keep uses one): "
+        f"{listing((name for name, why in reasons if why == reason), 10 if reason == UNLIKE else 5)}."
+        for reason in dict.fromkeys(why for _, why in reasons if why != _DROPPED)
     ]
 
 
@@ -128,14 +196,10 @@ def _values(
     file: OrientedFile, samples: SampleRows, features: list[int], names: list[str], coded: Mapping[int, Coded]
 ) -> tuple[Any, list[str]]:
     """Return X in the form that the file's kind calls for, and notes."""
-    X, notes = _take(file.raw.numbers if file.kind == "table" else file.values, samples.rows, features), []
+    X = _take(file.raw.numbers if file.kind == "table" else file.values, samples.rows, features)
+    notes = zeros_note(X)
     if file.kind == "table":
         refuse_infinity(file.raw, X, samples.rows, features)
-        if samples.labels is not None and (mirrors := mirrored_columns(X, samples.labels.codes)):
-            notes.append(
-                "Columns that follow the label exactly, and need --drop if they are codes for it: "
-                f"{listing(names[i] for i in mirrors)}."
-            )
     categories = {i: coded[j] for i, j in enumerate(features) if j in coded} if coded else {}
     if not isinstance(X, Table):
         return X if file.kind == "sparse" else build_frame(X, categories, names, samples.names), notes
@@ -170,6 +234,8 @@ def _metadata(
         metadata[COVARIATES] = levels
     if layer is not None:
         metadata[LAYER] = layer
-    if samples.n_unlabelled and len(samples.rows):
-        metadata[NOT_SAMPLES] = leading_annotation(file, samples.rows)
+    if file.sample_pattern is not None:
+        metadata[SAMPLE_PATTERN] = file.sample_pattern
+    elif others := [*file.not_samples, *leading_annotation(file, samples.rows)]:
+        metadata[NOT_SAMPLES] = others
     return metadata

@@ -1,6 +1,7 @@
 """`ws.read`: check the arguments, and hand them to `for_training` or `for_model`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ def read(
     where: str | Iterable[str] = (),
     id_column: str | None = None,
     samples_in: str | None = None,
+    sample_pattern: str | None = None,
+    missing: str | float | Iterable[str | float] = (),
     keep: str | Iterable[str] = (),
     drop: str | Iterable[str] = (),
     only: PathLike | Iterable[str] | None = None,
@@ -37,6 +40,7 @@ def read(
     labels_worksheet: str | None = None,
     annotation_worksheet: str | None = None,
     impute_missing: bool = False,
+    absent_as_zero: bool = False,
     skip_scale_check: bool = False,
     memory: int | str | None = None,
     distribute: bool = False,
@@ -58,7 +62,9 @@ def read(
     where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
     id_column : the file's column of sample names. By default it is found.
     samples_in : "rows" or "columns". By default the sheet, the target or the model shows which.
-    keep : columns to use as features although they look like identifiers or restate the label.
+    sample_pattern : a regular expression that chooses the samples, and whose group is each one's name.
+    missing : more codes for a missing label, covariate or value, such as 0 or "Undetermined".
+    keep : features to use although they would be left out, or a label such as "NA" that is a class.
     drop : features to leave out, by name, symbol or a pattern such as "MT-*".
     only : the only features to use: their names or symbols, or a file with one on each line.
     categorical : features to read as categories although they hold numbers; patterns work too.
@@ -67,6 +73,7 @@ def read(
     layer : the matrix of AnnData: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
     worksheet, labels_worksheet, annotation_worksheet : the worksheet to read, where that file is a workbook.
     impute_missing : with `model`, fill selected features that the file lacks with their training means.
+    absent_as_zero : with `model`, take features that the file does not list as zero, as for unseen taxa.
     skip_scale_check : with `model`, accept values on another scale, or alleles that it cannot check.
     memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
         By default it is half of what is free.
@@ -89,8 +96,14 @@ def read(
         raise ValueError("a model fixes the features; leave out keep, drop, only, categorical and annotation")
     if model is not None and covariates:
         raise ValueError("a model knows its covariates; leave them out")
+    if absent_as_zero and model is None:
+        raise ValueError("absent_as_zero is for new samples; give the model too")
+    codes = list(
+        map(str, missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing])
+    )
     with memory_limit(None if memory is None else parse_size(memory)):
         roles = Roles(target, groups, group_pattern, id_column, list(map(Condition.parse, where)), covariates)
+        roles = replace(roles, sample_pattern=sample_pattern, missing=codes)
         sheet = None if labels is None else read_sheet(labels, labels_worksheet)
         request = Request(
             Path(path), sheet, roles, samples_in, decimal, layer, worksheet, distribute, one_pass
@@ -98,6 +111,12 @@ def read(
         if model is not None:
             from widesift.io.for_model import read_for_model  # it needs scikit-learn, which is slow to load
 
-            return read_for_model(request, model, impute=impute_missing, check_scale=not skip_scale_check)
+            return read_for_model(
+                request,
+                model,
+                impute=impute_missing,
+                check_scale=not skip_scale_check,
+                as_zero=absent_as_zero,
+            )
         options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
         return read_for_training(request, options)

@@ -179,7 +179,7 @@ def test_rows_of_words_in_a_long_table(read, n, place, marks):
     lines = frame.to_csv(sep=marks[0], decimal=marks[1]).splitlines()
     y, sex = ["NA", "A", "B"] * (n // 3), ["f"] * 3 + ["m"] * (n - 3)
     lines[place:place] = [marks[0].join(row) for row in (["kind", "", *y], ["sex", "", *sex])]
-    data = read("\n".join(lines), None)
+    data = read("\n".join(lines), None, keep=["NA", "sex"])
     assert (list(data.y), list(data.X["sex"]), data.left_out) == (y, sex, {"length": "annotation"})
     np.testing.assert_array_equal(data.X.drop(columns="sex"), values.T)
     with pytest.raises(ValueError, match="'kind'"):

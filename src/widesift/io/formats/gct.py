@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from widesift._messages import listing, quote
+from widesift.io.conventions import GCT_MISSING
 from widesift.io.formats.block import cells_of, filled_lines, read_block
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged, text_column
@@ -35,6 +36,7 @@ def read_gct(path: Path, decimal: str | None, *, find_labels: bool) -> MatrixFil
     (names, *about_features), values = read_block(path, header, body, n_text, decimal)
     rows = [cells_of(text) + [""] * len(header) for _, text in lines[3 : 3 + n_about_samples]]
     keys = unique_names([row[0] for row in rows])
+    rows = [["" if GCT_MISSING.fullmatch(cell) else cell for cell in row] for row in rows]
     samples = {key: text_column(row[n_text : len(header)]) for key, row in zip(keys, rows, strict=True)}
     features = dict(zip(unique_names(header[1:n_text]), about_features, strict=True))
     matrix = MatrixFile(path.name, values, header[n_text:], names.tolist(), samples, features)

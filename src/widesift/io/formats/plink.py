@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from widesift.io.conventions import PLINK_MISSING
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout
 from widesift.io.formats.support import damage_errors, damaged, library_errors
 from widesift.io.limits import check_size, check_text_size
 from widesift.io.raw_table import Texts
+from widesift.io.text.cells import MISSING, parse_number
 from widesift.matrix import Matrix, Table
 from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, packed_table
 
@@ -48,10 +50,7 @@ def read_plink(path: Path, *, distribute: bool = False) -> MatrixFile:
     if "." in sites:
         where = (features[key] for key in ("chromosome", "position", OTHER_ALLELE, COUNTED_ALLELE))
         sites = [":".join(place) if site == "." else site for site, *place in zip(sites, *where, strict=True)]
-    phenotype = samples["phenotype"]
-    # 0 is unknown only in PLINK's coding of controls as 1 and cases as 2.
-    is_case_control = "2" in phenotype and set(phenotype) <= {"-9", "NA", "0", "1", "2"}
-    phenotype[np.isin(phenotype, ["-9", "NA", "0"] if is_case_control else ["-9", "NA"])] = ""
+    samples["phenotype"] = plink_phenotype(samples["phenotype"])
     for key in ("father", "mother", "sex"):
         samples[key][samples[key] == "0"] = ""
     names, notes = samples["IID"], []
@@ -59,6 +58,15 @@ def read_plink(path: Path, *, distribute: bool = False) -> MatrixFile:
         names = samples["FID"] + "_" + names
         notes.append(f"IID repeats in {fam.name}, so the samples are named FID_IID.")
     return MatrixFile(bed.name, values, names.tolist(), sites, samples, features, notes=tuple(notes))
+
+
+def plink_phenotype(cells: Texts) -> Texts:
+    """Empty what PLINK takes as unknown: -9, and 0 or any word where controls are 1 and cases are 2."""
+    values = np.array([parse_number(cell, ".") for cell in cells], dtype=np.float64)
+    is_unknown = (values == float(PLINK_MISSING)) | np.isin(cells, list(MISSING))
+    is_known = np.isin(values, (1, 2))
+    is_case_control = 2 in values and (is_unknown | is_known | (values == 0) | np.isnan(values)).all()
+    return np.where(~is_known if is_case_control else is_unknown, "", cells)
 
 
 def _map_calls(bed: Path, n: int, p: int, rows: slice, columns: slice) -> Matrix:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from scipy.io import mminfo, mmread
 
-from widesift._messages import listing
 from widesift.io.formats.block import cells_of, filled_lines
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import checked_matrix, library_errors, text_column
@@ -42,8 +41,6 @@ def read_10x(path: Path) -> MatrixFile:
     key, notes = max(titles[:2], key=lambda title: len(set(features[title]))), []
     if key != "id":
         notes.append("The feature ids repeat, so the symbols name the features.")
-    if len(types := sorted(set(features.get("feature_type", ())))) > 1:
-        notes.append(f"Features of several types are used together: {listing(types)}.")
     barcodes = [row[0] for row in cells]
     return MatrixFile(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
 

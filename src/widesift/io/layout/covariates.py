@@ -15,7 +15,7 @@ from widesift._messages import listing, quote
 from widesift._types import Floats, Index
 from widesift.io.layout.label_columns import find_column, find_name, name_key
 from widesift.io.raw_table import RawTable
-from widesift.io.text.columns import holds_numbers, to_categories, to_numbers, unseen_levels
+from widesift.io.text.columns import IF_MISSING, holds_numbers, to_categories, to_numbers, unseen_levels
 from widesift.matrix import Table, as_table
 
 
@@ -79,7 +79,7 @@ def read_covariates(tables: Sequence[RawTable], rows: Index, levels: dict[str, l
                     f"Values of {quote(name)} not seen in training count as missing: {listing(new)}."
                 )
         else:
-            advice = "correct or empty the cell, or fit with the column named by --categorical"
+            advice = f"{IF_MISSING}; otherwise correct it, or fit with the column named by --categorical"
             columns.append(to_numbers(raw, j, rows, advice)[:, None])
         if blank := np.count_nonzero(np.isnan(columns[-1][:, 0])):
             notes.append(f"The covariate {quote(name)} takes its mean in {blank:,} of {len(rows):,} samples.")

@@ -11,7 +11,8 @@ from widesift.io.text.columns import holds_numbers, to_categories
 
 # Genes such as ID1, BID and MID1 must not match.
 _ID_NAME = re.compile(
-    r"(?i:(?:.*[ _.-])?id|idx|index|barcode|(?:sample|patient|subject|specimen)[ _.-]?(?:id|name|no|number)?)"
+    r"(?i:(?:.*[ _.-])?id|#?iid|idx|index|barcode"
+    r"|(?:sample|patient|subject|specimen)[ _.-]?(?:id|name|no|number)?)"
     r"|.*[a-z]I[Dd]"
 )
 _PADDED = re.compile(r"0\d+")
@@ -60,9 +61,10 @@ def find_identifiers(raw: RawTable, exempt: Collection[int]) -> list[int]:
             counts = (raw.numbers[:, maybe] == np.arange(start, start + n)[:, None]).all(axis=0)
             counters += [j for j in maybe[counts].tolist() if j not in exempt]
 
-    def rank(j: int) -> tuple[int, bool]:
+    def rank(j: int) -> tuple[int, bool, bool]:
         names = sample_names(raw, j)
-        return -len(set(names) - {""}), names in (row_numbers(n), list(map(str, range(n))))
+        counts_up = names in (row_numbers(n), list(map(str, range(n))))
+        return -len(set(names) - {""}), counts_up, raw.names[j].lstrip("#") == "FID"  # PLINK's family
 
     return sorted(declared + distinct + counters, key=rank)
 

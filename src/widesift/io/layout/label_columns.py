@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from widesift._messages import listing, quote
-from widesift.io.raw_table import REPEAT_MARK, RawTable
+from widesift.io.layout.decoration import extract
+from widesift.io.raw_table import REPEAT_MARK, RawTable, Texts
 from widesift.io.text.cells import MISSING, parse_number, tidy
 from widesift.io.text.columns import Coded, code_cells, holds_numbers
 
@@ -17,6 +18,9 @@ from widesift.io.text.columns import Coded, code_cells, holds_numbers
 _BLOCK = 10
 # Past this many distinct values, a numeric column is not offered as a label.
 _MOST_NUMERIC_CLASSES = 20
+# The levels of a genotype, and enough rows and columns to show what a table is made of.
+_FEW_LEVELS, _GLANCE = 3, 500
+_CODE = re.compile("[A-Z]{2}")
 
 
 def name_key(name: str) -> str:
@@ -67,9 +71,17 @@ def _label_candidates(raw: RawTable) -> list[str]:
     return [raw.names[j] for j in sorted(found, key=rank)]
 
 
-def read_label_column(raw: RawTable, column: int, rows: NDArray[np.intp]) -> tuple[Coded, list[str]]:
-    """Code those rows of the label column, in which only an empty cell is missing, and note what was done."""
-    cells, name = raw.cells(column)[rows], quote(raw.names[column])
+def read_label_column(
+    raw: RawTable, column: int, rows: NDArray[np.intp], typed: Texts, classes: Collection[str]
+) -> tuple[Coded, list[str]]:
+    """Code those rows of the label column, and note what was done.
+
+    `typed` is the column before its codes were emptied. The `classes` are never missing.
+    """
+    typed, name = typed[rows], quote(raw.names[column])
+    cells = np.where(np.isin(typed, list(classes)), typed, raw.cells(column)[rows])
+    unknown = [cell for cell in set(cells) if tidy(cell) in MISSING and tidy(cell) not in classes]
+    cells = np.where(np.isin(cells, unknown), "", cells)
     if f"{raw.names[column]}{REPEAT_MARK}2" in raw.names:
         raise ValueError(f"{raw.source} has more than one column {name}; rename all but the label")
     labels = code_cells(cells, lambda text: unicodedata.normalize("NFKC", text).casefold() or None)
@@ -82,14 +94,22 @@ def read_label_column(raw: RawTable, column: int, rows: NDArray[np.intp]) -> tup
                 f"the label column {name} of {raw.source} holds a continuous measurement "
                 f"({listing(labels.levels, 3)}), not classes; name another with --target"
             )
+    # North America, among the continents.
+    if "NA" in map(tidy, unknown) and 2 * sum(map(bool, map(_CODE.fullmatch, labels.levels))) > len(
+        labels.levels
+    ):
+        raise ValueError(
+            f"the label column {name} of {raw.source} has 'NA' beside {listing(labels.levels, 3)}; pass "
+            "--keep NA if it is a class, or --missing NA if those samples have no label"
+        )
     notes = []
     if merged := sorted({cell for cell in set(cells) if cell.strip()} - set(labels.levels)):
         notes.append(f"Merged labels that differ only in case or spaces: {listing(merged)}.")
     if empty := int(np.count_nonzero(labels.codes < 0)):
         first = raw.place(rows[labels.codes.argmin()])
-        notes.append(f"Left out {empty:,} of {len(cells):,} samples with an empty label (first: {first}).")
-    if words := [level for level in labels.levels if level in MISSING]:
-        notes.append(f"The label {listing(words)} counts as a class; empty those cells if it means unknown.")
+        codes = sorted(set(map(tidy, typed[labels.codes < 0])) - {""})
+        kind = f"no label or {listing(codes)}, which --keep makes a class" if codes else "an empty label"
+        notes.append(f"Left out {empty:,} of {len(cells):,} samples with {kind} (first: {first}).")
     return labels, notes
 
 
@@ -101,15 +121,9 @@ def read_groups(column: RawTable, pattern: str | None) -> NDArray[np.object_]:
             f"{column.locate(groups.index(''), 0)}: the group is empty; give every sample a group"
         )
     if pattern is not None:
-        try:
-            expression = re.compile(pattern)
-        except re.error as error:
-            raise ValueError(
-                f"--group-pattern {quote(pattern)} is not a regular expression: {error}"
-            ) from None
-        parts = [found[min(1, expression.groups)] if (found := expression.search(g)) else "" for g in groups]
+        parts = extract(pattern, groups, "--group-pattern")
         if not all(parts):
-            row = [bool(part) for part in parts].index(False)
+            row = parts.index("")
             raise ValueError(
                 f"{column.locate(row, 0)}: --group-pattern {quote(pattern)} finds nothing in "
                 f"{quote(groups[row])}; widen the pattern"
@@ -139,12 +153,25 @@ def restating_columns(coded: Mapping[int, Coded], classes: NDArray[np.intp]) -> 
     return [j for j in found if min(users[level] for level in coded[j].levels) < _BLOCK]
 
 
-def mirrored_columns(numbers: NDArray[np.float64], classes: NDArray[np.intp]) -> list[int]:
+def mirrored_columns(
+    numbers: NDArray[np.float64], rows: NDArray[np.intp], classes: NDArray[np.intp]
+) -> list[int]:
     """Return the numeric columns that vary, but never within a class."""
     _, first, inverse = np.unique(classes, return_index=True, return_inverse=True)
+    if len(classes) < 2 * len(first):
+        return []  # classes of one sample show nothing
+    first = rows[first]
     columns = np.flatnonzero((numbers[first] != numbers[first[0]]).any(axis=0))
-    for row, leader in enumerate(first[inverse]):
+    for row, leader in zip(rows, first[inverse], strict=True):
         columns = columns[numbers[row, columns] == numbers[leader, columns]]
         if not len(columns):
             break
     return [int(j) for j in columns]
+
+
+def has_discrete_markers(numbers: NDArray[np.float64], n_categorical: int) -> bool:
+    """Whether most columns have a few levels, as genotypes do, so that one may well follow the class."""
+    ordered = np.sort(numbers[:_GLANCE, :: 1 + numbers.shape[1] // _GLANCE], axis=0)
+    steps = (ordered[1:] > ordered[:-1]).sum(axis=0)
+    share = np.mean((steps > 0) & (steps < _FEW_LEVELS)) + n_categorical / numbers.shape[1]
+    return bool(share > 0.5 and share * numbers.shape[1] >= _BLOCK)

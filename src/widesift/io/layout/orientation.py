@@ -1,37 +1,35 @@
 """Decide which axis of a file holds the samples, and turn the file if it is the columns."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from widesift._messages import listing
+from widesift._messages import listing, quote
 from widesift._types import Floats, Index, Mask
 from widesift.io.formats.matrix_file import MatrixFile
-from widesift.io.layout.identifiers import is_counter
+from widesift.io.layout.decoration import block_pattern, companions, extract, names_by_pattern
+from widesift.io.layout.feature_columns import DIGIT, GLANCE, annotation_columns, naming_column
 from widesift.io.layout.label_columns import name_key
 from widesift.io.layout.oriented_file import OrientedFile, from_matrix
 from widesift.io.layout.samples import Roles
-from widesift.io.layout.sheets import Sheet, best_match, examples, namings, no_match
+from widesift.io.layout.sheets import (
+    Sheet,
+    best_match,
+    decorated_match,
+    examples,
+    match_sheet,
+    namings,
+    no_match,
+)
+from widesift.io.layout.symbols import plain_name
 from widesift.io.raw_table import RawTable, Texts, as_run, name_features, number_texts, stem
 from widesift.io.text.cells import parse_number, tidy
 from widesift.io.text.columns import holds_numbers
 
-# Columns that describe features, under the names that counting and annotation tools give them.
-_ANNOTATION = re.compile(
-    r"(?:(?:gene|transcript|tx|feature|probe|entrez|ensembl|hgnc|mgi|effective|exon)[ _.-]?)*"
-    r"(?:id|symbol|name|length|len|width|description|(?:bio)?type|chr|chrom|chromosome|seqnames|start|end"
-    r"|stop|strand|pos|position|ref|alt|alleles|gc(?:[ _.-]?content)?|m/?z|rt|retention[ _.-]?time)"
-    r"|entrez(?:gene)?",
-    re.IGNORECASE,
-)
-# Annotation that cannot name a feature, even where it comes first.
-_MEASURE = re.compile(r"(?:length|len|width|start|end|stop|chr|chrom|chromosome)$", re.IGNORECASE)
-_DIGIT = re.compile(r"\d")
-# Enough cells of a column to show whether it holds numbers.
-_GLANCE = 500
+# A column of numbers names the features only among these first ones.
+_LEADING = 4
 
 
 def orient(
@@ -58,13 +56,12 @@ def orient(
     elif trained is not None:
         in_columns = _features_in_rows(content, set(trained))
     elif sheet is not None:
-        in_columns = _sheet_names_columns(content, sheet)
+        in_columns = _sheet_names_columns(content, sheet, roles.sample_pattern)
     else:
         in_columns = roles.target is not None and _has_label_row(content, name_key(roles.target))
     if not in_columns:
         return OrientedFile(_words_into_columns(content), content.names)
-    listed = {name for key in (sheet.keys or {}).values() for name in key} if sheet else set()
-    return _turn(content, listed, not_samples)
+    return _turn(content, sheet, roles, not_samples)
 
 
 def leading_annotation(file: OrientedFile, labelled: Index) -> list[str]:
@@ -73,9 +70,9 @@ def leading_annotation(file: OrientedFile, labelled: Index) -> list[str]:
     Any other unlabelled column may be a sample that awaits prediction.
     """
     names = file.raw.samples
-    if file.kind != "table" or names is None or not all(_DIGIT.search(names[i]) for i in labelled):
+    if file.kind != "table" or names is None or not all(DIGIT.search(names[i]) for i in labelled):
         return []
-    return [name for name in names[: labelled[0]] if not _DIGIT.search(name)]
+    return [name for name in names[: labelled[0]] if not DIGIT.search(name)]
 
 
 def _words_into_columns(raw: RawTable) -> RawTable:
@@ -117,21 +114,37 @@ def _orient_matrix(
 def _features_in_rows(raw: RawTable, trained: set[str]) -> bool:
     across = len(trained.intersection(raw.names))
     down = max((len(trained.intersection(map(str.strip, cells))) for cells in raw.texts.values()), default=0)
+    if 2 * max(across, down) < min(len(trained), max(len(raw.lines), len(raw.names))):
+        plain, columns = set(map(plain_name, trained)), range(min(_LEADING, len(raw.names)))
+        across = max(across, len(plain.intersection(map(plain_name, raw.names))))
+        down = max(down, *(len(plain.intersection(map(plain_name, raw.cells(j)))) for j in columns))
     if across or down:
         return down > across
     # Nothing matches, so the choice only decides which names the refusal shows.
     return len(raw.lines) > len(raw.names) and 2 * len(raw.lines) > len(trained) > 2 * len(raw.names)
 
 
-def _sheet_names_columns(raw: RawTable, sheet: Sheet) -> bool:
+def _sheet_names_columns(raw: RawTable, sheet: Sheet, pattern: str | None) -> bool:
     if sheet.keys is None:
         return len(raw.lines) != len(sheet.raw.lines)
-    candidates = namings(raw, sheet.raw.names)
-    across = best_match(sheet, {"": raw.names})
+    header, candidates = {"": raw.names}, namings(raw, sheet.raw.names)
+    # The columns at either end are often annotation.
+    middle = raw.names[max(0, len(raw.names) // 2 - 1) :][:3]
+    names = f"{listing(middle)} across and {examples(candidates)} down"
+    if pattern is not None:
+        header, candidates = (
+            {title: extract(pattern, cells, "--sample-pattern") for title, cells in side.items()}
+            for side in (header, candidates)
+        )
+    across = best_match(sheet, header)
     keys = {name for key in sheet.keys.values() for name in key}
     if across and across.score[0] and across.score[-1] and all(map(keys.isdisjoint, candidates.values())):
         return True  # spares a search for near misses among all the features
     down = best_match(sheet, candidates)
+    if not any(match and match.is_exact for match in (across, down)):
+        across = decorated_match(sheet, header, raw.source) or across
+        if not (across and across.score[1] == len(sheet.raw.lines) and not down):
+            down = decorated_match(sheet, candidates, raw.source) or down
     if down and across:
         if down.score == across.score:
             raise ValueError(
@@ -140,8 +153,8 @@ def _sheet_names_columns(raw: RawTable, sheet: Sheet) -> bool:
             )
         return across.score > down.score
     if not down and not across:
-        names = f"{listing(raw.names, 3)} across and {examples(candidates)} down"
-        raise no_match(sheet, raw.source, names)
+        cut = "" if pattern is None else f", before --sample-pattern {quote(pattern)} cuts them"
+        raise no_match(sheet, raw.source, names + cut)
     return across is not None
 
 
@@ -155,7 +168,7 @@ def _has_label_row(raw: RawTable, target: str) -> bool:
     return bool(raw.word_rows) or (
         last is not None
         and 2 * len(raw.texts) > len(raw.names)
-        and holds_numbers(last[:_GLANCE], raw.decimal)
+        and holds_numbers(last[:GLANCE], raw.decimal)
         and bool(_parse(last, raw.decimal)[1].any())
     )
 
@@ -174,31 +187,43 @@ def _parse(cells: Texts, decimal: str | None) -> tuple[Floats, Mask]:
     return numbers, words
 
 
-def _annotation_columns(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> list[int]:
-    """Return the columns that are not samples, the one that names the features first."""
-    wordy = {j for j, cells in raw.texts.items() if not holds_numbers(cells[:_GLANCE], raw.decimal)}
-    if len(raw.names) - 1 in wordy and 4 * len(wordy) > 3 * len(raw.names):
-        wordy = set()  # the values themselves are words, as genotypes can be
-    found = [
-        j
-        for j, name in enumerate(raw.names)
-        if name not in listed and (j == 0 or j in wordy or name in not_samples or _ANNOTATION.fullmatch(name))
-    ]
-    if (j := next((j for j in found if j in wordy), None)) is not None and found[0] not in wordy:
-        first = raw.cells(found[0]).tolist()
-        if is_counter(first) or not any(first) or _MEASURE.search(raw.names[found[0]]):
-            return [j, *(k for k in found if k != j)]
-    return found
+def _find_samples(raw: RawTable, sheet: Sheet | None, roles: Roles) -> tuple[list[str], set[int], str | None]:
+    """Return each column's name as a sample ("" if it is none), those in the sheet, and the pattern used."""
+    names, pattern = raw.names, roles.sample_pattern
+    if (
+        pattern is None
+        and roles.trained_pattern
+        and any(extract(roles.trained_pattern, names, "the pattern"))
+    ):
+        pattern = roles.trained_pattern
+    if pattern is not None:
+        names = names_by_pattern(pattern, names, raw.source)
+    if sheet is None or sheet.keys is None:
+        return names, set(), pattern
+    keys = {name for key in sheet.keys.values() for name in key} - {""}
+    if repeated := [stem(name) for name in raw.names if name != stem(name) and stem(name) in keys]:
+        raise ValueError(f"{raw.source} has several columns named {listing(repeated)}; rename or delete one")
+    listed = {j for j, name in enumerate(names) if name in keys}
+    if 2 * len(listed) <= len(sheet.raw.lines) and (match := match_sheet(sheet, {"": names}, raw.source)):
+        keys.update(filter(None, match.key))
+        listed = {j for j, name in enumerate(match.names) if name in keys}
+    if pattern is None and listed:
+        samples = [names[j] for j in sorted(listed)]
+        if pattern := block_pattern(samples, whole=samples[0] in keys):
+            names = extract(pattern, names, "the pattern")
+    return names, listed, pattern
 
 
-def _turn(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> OrientedFile:
-    """Turn a table with features in rows. The columns in `listed` are known to be samples."""
-    beside = _annotation_columns(raw, listed, not_samples)
-    columns = sorted(set(range(len(raw.names))).difference(beside))
+def _turn(raw: RawTable, sheet: Sheet | None, roles: Roles, not_samples: Collection[str]) -> OrientedFile:
+    """Turn a table with features in rows."""
+    samples, listed, pattern = _find_samples(raw, sheet, roles)
+    others = companions(samples) - listed - {0}
+    columns = [j for j in range(len(samples)) if j not in others]
+    beside, wordy = annotation_columns(raw, columns, listed, not_samples)
+    others |= {j for j in columns if not samples[j]}.difference(beside)
+    columns = sorted(set(columns).difference(beside, others))
     if not columns:
         raise ValueError(f"{raw.source} has no columns of samples; its columns are {listing(raw.names)}")
-    if repeated := [stem(name) for name in raw.names if name != stem(name) and stem(name) in listed]:
-        raise ValueError(f"{raw.source} has several columns named {listing(repeated)}; rename or delete one")
     numbers = raw.numbers[:, as_run(columns)].T
     has_words = np.zeros(len(raw.lines), dtype=bool)
     has_words[list(raw.word_rows)] = True
@@ -214,10 +239,20 @@ def _turn(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> Orie
         block[:, rows.searchsorted(row)] = cells[columns]
     numbers[:, rows] = np.nan
 
-    names, notes = name_features(map(tidy, raw.cells(beside[0])) if beside else [""] * len(raw.lines))
-    features = {raw.names[j]: np.array(list(map(tidy, raw.cells(j))), dtype=object) for j in beside[1:]}
+    key, cells = naming_column(raw, beside, wordy) if beside else (None, np.full(len(raw.lines), ""))
+    names, notes = name_features(map(tidy, cells))
+    features = {
+        raw.names[j]: np.array(list(map(tidy, raw.cells(j))), dtype=object) for j in beside if j != key
+    }
+    if key is not None and key != beside[0]:
+        notes += (f"Features are named by the column {quote(raw.names[key])}.",)
     if features:
         notes += (f"Columns left out as annotation of the features: {listing(features, 10)}.",)
+    if pattern is not None:
+        example = f"{quote(raw.names[columns[0]])} is the sample {quote(samples[columns[0]])}"
+        notes += (f"Samples are the columns that fit --sample-pattern '{pattern}': {example}.",)
+    if others:
+        notes += (f"Columns left out as not samples: {listing(raw.names[j] for j in sorted(others))}.",)
     turned = replace(
         raw,
         names=names,
@@ -226,7 +261,10 @@ def _turn(raw: RawTable, listed: set[str], not_samples: Collection[str]) -> Orie
         lines=[0] * len(columns),
         has_row_names=False,
         notes=(*raw.notes, *notes),
-        samples=[raw.names[j] for j in columns],
+        samples=[samples[j] for j in columns],
         word_rows={},
     )
-    return OrientedFile(turned, names, features=features)
+    # Other companions have samples' names in theirs, which a model must not hold.
+    repeats = {stem(raw.names[j]) for j in others if raw.names[j] != stem(raw.names[j])}
+    known = [] if pattern else [*features, *sorted(repeats)]
+    return OrientedFile(turned, names, features=features, sample_pattern=pattern, not_samples=known)

@@ -1,7 +1,7 @@
 """A file of any format, with its samples in rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,8 @@ class OrientedFile:
     features : annotation, as columns of text beside `feature_names`.
     default_target : the column of `raw` that can only be the label.
     has_sample_names, has_feature_names : False for a bare matrix, whose axes are only numbered.
+    sample_pattern : the pattern that chose and named the columns of a turned table as its samples.
+    not_samples : without a pattern, the names of its other columns.
     """
 
     raw: RawTable
@@ -40,6 +42,8 @@ class OrientedFile:
     default_target: str | None = None
     has_sample_names: bool = True
     has_feature_names: bool = True
+    sample_pattern: str | None = None
+    not_samples: Sequence[str] = ()
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 
 from widesift._messages import listing, quote
 from widesift._types import Array, Index, Mask
+from widesift.io.conventions import PLINK_MISSING
+from widesift.io.formats.plink import plink_phenotype
+from widesift.io.layout.decoration import names_by_pattern
 from widesift.io.layout.identifiers import find_identifiers, is_counter, sample_names
 from widesift.io.layout.label_columns import find_column, find_name, name_key, read_groups, read_label_column
+from widesift.io.layout.missing import file_without_codes, is_coded, is_plink_table, without_codes
 from widesift.io.layout.oriented_file import OrientedFile
-from widesift.io.layout.sheets import Sheet, best_match, by_position, examples, join, namings, no_match
+from widesift.io.layout.sheets import Sheet, by_position, examples, join, match_sheet, namings, no_match
 from widesift.io.raw_table import RawTable, number_texts, row_numbers
 from widesift.io.text.cells import MISSING, parse_number, tidy
 from widesift.io.text.columns import Coded, to_numbers
@@ -68,6 +72,10 @@ class Roles:
     id_column: str | None
     where: Sequence[Condition]
     covariates: Sequence[str]
+    sample_pattern: str | None = None
+    trained_pattern: str | None = None  # a model's, which a file of another layout need not fit
+    missing: Sequence[str] = ()
+    classes: Collection[str] = ()  # labels that are meant as typed, although they may read as missing
 
     @property
     def group_column(self) -> str | None:
@@ -85,9 +93,11 @@ class SampleRows:
     """The `rows` of a file that are used, and what is known of each.
 
     `reserved` are the columns of the file that have a role, and `identifiers` those that only name samples.
-    `tables` are the sheet, if there is one, in the file's order, and then the file's own table.
+    `tables` are the sheet, if there is one, in the file's order, and then the file's own table. In them and
+    in `file`, the codes for a missing value are blank.
     """
 
+    file: OrientedFile
     rows: Index
     names: list[str]
     labels: Coded | None
@@ -119,16 +129,23 @@ def choose_samples(
         )
 
     tables, used, n_unlabelled = [raw], np.ones(len(names), dtype=bool), 0
+    pattern = roles.sample_pattern if file.sample_pattern is None else None
+    if pattern is not None:
+        typed, names = names, names_by_pattern(pattern, names, raw.source)
+        used = np.array(list(map(bool, names)))
+        if passed := [typed[i] for i in np.flatnonzero(~used)]:
+            notes.append(f"Left out the samples that --sample-pattern does not fit: {listing(passed)}.")
     if sheet is not None:
-        names, places = _place_in_sheet(file, sheet, names, roles.id_column)
+        names, places, how = _place_in_sheet(file, sheet, names, roles.id_column or (pattern and "sample"))
+        notes += how
         tables.insert(0, sheet.raw.pick(range(len(sheet.raw.names)), places))
         if file.kind == "table" and raw.samples is None:
             identifiers += [j for j in raw.texts.keys() - {*identifiers, *reserved} if _spells(raw, j, names)]
-        used = places >= 0
-        if n_unlabelled := int(np.count_nonzero(~used)):
+        absent, used = used & (places < 0), used & (places >= 0)
+        if n_unlabelled := int(np.count_nonzero(absent)):
             notes.append(
                 f"Left out {n_unlabelled:,} of {len(names):,} samples that are not in {sheet.raw.source}: "
-                f"{listing(names[i] for i in np.flatnonzero(~used))}."
+                f"{listing(names[i] for i in np.flatnonzero(absent))}."
             )
     for condition in roles.where:
         before, text = np.count_nonzero(used), condition.column + condition.sign + condition.value
@@ -137,20 +154,23 @@ def choose_samples(
             raise ValueError(f"no sample of {raw.source} is left after --where {quote(text)}; loosen it")
         notes.append(f"Kept {np.count_nonzero(used):,} of {before:,} samples where {quote(text)}.")
 
+    as_typed, tables = tables, [_without_codes(table, roles) for table in tables]
+    file = file_without_codes(file, tables[-1], roles.missing)
     rows, labels, groups, label_name = np.flatnonzero(used), None, None, None
     if roles.target is not None:
-        home, column = find_column(tables, roles.target, "--target")
-        labels, label_notes = read_label_column(home, column, rows)
+        typed_home, column = find_column(as_typed, roles.target, "--target")
+        home = tables[0 if typed_home is as_typed[0] else -1]
+        labels, label_notes = read_label_column(home, column, rows, typed_home.cells(column), roles.classes)
         labelled, label_name = labels.codes >= 0, home.names[column]
         rows, labels = rows[labelled], Coded(labels.codes[labelled], labels.levels)
         n_unlabelled += int(np.count_nonzero(~labelled))
         notes += label_notes
     if roles.group_column is not None:
-        home, column = find_column(tables, roles.group_column, "--groups")
+        home, column = find_column(as_typed, roles.group_column, "--groups")
         groups = read_groups(home.pick([column], rows), roles.group_pattern)
 
     for condition in roles.where:
-        home, column = find_column(tables, condition.column, "--where")
+        home, column = find_column(as_typed, condition.column, "--where")
         if home is raw and len(set(raw.cells(column)[rows])) == 1:
             reserved.add(column)  # the filter has left it nothing to say
 
@@ -162,7 +182,7 @@ def choose_samples(
     spelt = own if file.kind == "table" else raw.texts
     described = {raw.names[j]: (raw.cells(j) if j in spelt else raw.numbers[:, j])[rows] for j in own}
     if sheet is not None:
-        described |= {name: tables[0].cells(j)[rows] for j, name in enumerate(tables[0].names)}
+        described |= {name: as_typed[0].cells(j)[rows] for j, name in enumerate(tables[0].names)}
     are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
     names = [names[i] for i in rows.tolist()]
     annotations = pd.DataFrame(
@@ -178,6 +198,7 @@ def choose_samples(
         if subjects and enough_groups(subjects.codes, labels.codes):
             groups = _group_names(columns[subjects.column])
     return SampleRows(
+        file,
         rows,
         names,
         labels,
@@ -191,6 +212,20 @@ def choose_samples(
         are_named,
         subjects,
     )
+
+
+def _without_codes(raw: RawTable, roles: Roles) -> RawTable:
+    """Empty the user's codes for a missing value, and PLINK's in a table of its own."""
+    target = find_name(raw.names, roles.target, "--target") if roles.target else None
+    columns = [find_name(raw.names, name, "--covariate") for name in roles.covariates]
+    described = [j for j in (target, *columns) if j is not None]
+    if is_plink_table(raw):
+        texts = {
+            j: np.where(is_coded(raw.cells(j), [PLINK_MISSING], "."), "", raw.cells(j)) for j in described
+        }
+        texts |= {} if target is None else {target: plink_phenotype(texts[target])}
+        raw = replace(raw, texts=raw.texts | texts)
+    return without_codes(raw, roles.missing, described)
 
 
 def _names_subjects(raw: RawTable, column: int) -> bool:
@@ -235,13 +270,14 @@ def _spells(raw: RawTable, column: int, names: list[str]) -> bool:
 
 def _place_in_sheet(
     file: OrientedFile, sheet: Sheet, names: list[str], id_column: str | None
-) -> tuple[list[str], Index]:
-    """Return the identifiers that the sheet knows the samples by, and each sample's row in it."""
+) -> tuple[list[str], Index, list[str]]:
+    """Return the identifiers that the sheet knows the samples by, each sample's row in it, and notes."""
     raw = file.raw
     if sheet.keys is None or not file.has_sample_names:
-        return names, by_position(sheet, raw.source, len(names))
+        return names, by_position(sheet, raw.source, len(names)), []
     candidates = {"": names} if id_column or raw.samples is not None else {}
-    match = best_match(sheet, {id_column: names} if id_column else candidates | namings(raw, sheet.raw.names))
+    options = {id_column: names} if id_column else candidates | namings(raw, sheet.raw.names)
+    match = match_sheet(sheet, options, raw.source)
     if match is None:
         raise no_match(sheet, raw.source, examples(candidates or namings(raw)))
-    return match.names, join(sheet, match, raw.source)
+    return match.names, join(sheet, match, raw.source), [match.note] if match.note else []

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from widesift._messages import listing, quote
 from widesift._types import Index
 from widesift.io.formats.gct import read_cls
+from widesift.io.layout.decoration import ambiguity, find_keys
 from widesift.io.layout.identifiers import is_counter, is_identifier_name, sample_names
 from widesift.io.layout.oriented_file import PathLike, load_text_table
 from widesift.io.raw_table import RawTable, Texts, annotation_table, row_numbers
@@ -32,11 +34,21 @@ class Sheet:
 
 @dataclass(frozen=True)
 class Match:
-    """The sheet's identifiers and the data's that agree best. A higher `score` is a surer match."""
+    """The sheet's identifiers and the data's that agree best. A higher `score` is a surer match.
+
+    Names that hold the other side's are replaced by those. `note` says so, or `problem` why they cannot be.
+    """
 
     score: tuple[bool, int, bool, int]
     key: list[str]
     names: list[str]
+    note: str | None = None
+    problem: str | None = None
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether most names agree, and not only as near misses."""
+        return self.score[0] and 2 * self.score[-1] > self.score[1]
 
 
 def read_sheet(path: PathLike, worksheet: str | None) -> Sheet:
@@ -104,6 +116,40 @@ def best_match(sheet: Sheet, candidates: Mapping[str, list[str]]) -> Match | Non
     return best
 
 
+def decorated_match(sheet: Sheet, candidates: Mapping[str, list[str]], source: str) -> Match | None:
+    """Pair names with those that hold them, on either side, if most of the sheet or the data then pairs."""
+    matches = []
+    for (column, key), (title, names) in product((sheet.keys or {}).items(), candidates.items()):
+        for outer, inner in ((names, key), (key, names)):
+            if all(name.isdigit() and int(name) <= len(inner) for name in inner if name):
+                continue  # row numbers are found in names of any kind
+            found = find_keys(outer, inner)
+            inside = {i: each[0] for i, each in found.items() if each[0].before or each[0].after}
+            count = len({each[0].key for each in found.values()})
+            if not inside or 2 * count <= min(len(set(key)), len(set(names))):
+                continue
+            plain = [inside[i].key if i in inside else name for i, name in enumerate(outer)]
+            first, where = next(iter(inside)), source if outer is names else sheet.raw.source
+            example = f"{quote(outer[first])} is {quote(plain[first])}"
+            note = f"Samples are joined on a part of their names in {where}: {example}."
+            if (problem := ambiguity(outer, found)) and outer is key:
+                problem = f"{problem.partition(';')[0]}; list each sample once, under its name in {source}"
+            score = (True, count, title.casefold() == column.casefold(), count)
+            sides = (key, plain) if outer is names else (plain, names)
+            matches.append(Match(score, *sides, note, problem and f"in {where}, {problem}"))
+    return max(matches, key=lambda match: (match.score, not match.problem), default=None)
+
+
+def match_sheet(sheet: Sheet, candidates: Mapping[str, list[str]], source: str) -> Match | None:
+    """Match names as they are, or else without their decoration. Refuse decoration that is ambiguous."""
+    match = best_match(sheet, candidates)
+    if not (match and match.is_exact):
+        match = decorated_match(sheet, candidates, source) or match
+    if match and match.problem:
+        raise ValueError(match.problem)
+    return match
+
+
 def examples(candidates: Mapping[str, list[str]] | None) -> str:
     """Show a few identifiers in a message, from a column that does not just count rows if there is one."""
     return listing(min(candidates.values(), key=is_counter), 3) if candidates else "no identifiers"
@@ -113,7 +159,8 @@ def no_match(sheet: Sheet, source: str, names: str) -> ValueError:
     """Return the error for a sheet that shares no identifier with the data, which has `names`."""
     return ValueError(
         f"no sample of {source} is in {sheet.raw.source} (the data has {names}; the sheet has "
-        f"{examples(sheet.keys)}); use the same identifiers in both, or name the data's with --id-column"
+        f"{examples(sheet.keys)}); use the same identifiers in both, name the data's with --id-column, "
+        "or cut them out of longer names with --sample-pattern"
     )
 
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import translate
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from widesift._messages import listing, quote
 from widesift._types import Mask
+from widesift.io.conventions import GCT_MISSING
 from widesift.io.layout.identifiers import sample_names
 from widesift.io.layout.label_columns import find_name
 from widesift.io.layout.oriented_file import OrientedFile, PathLike, load_text_table
@@ -20,8 +22,33 @@ from widesift.io.text.lines import read_lines
 # Column names, the likeliest to hold a short readable name first.
 _SYMBOL_COLUMNS = [
     re.compile(pattern, re.IGNORECASE)
-    for pattern in (r".*symbols?", r".*(?:gene|feature)[ _.-]?names?|genes?", r"name|label", r"description")
+    for pattern in (
+        r".*symbols?",
+        r".*(?:gene|feature)[ _.-]?names?|genes?",
+        r"name|label",
+        r"(?:metabolite|compound|protein)(?:[ _.-]?names?)?",
+        r".*description|gene.title",
+        r"taxon(?:omy)?|(?:consensus ?)?lineage",
+    )
 ]
+# An Ensembl id's version changes with each release, and programs differ on whether 900 is written 900.0.
+_INCIDENTAL = re.compile(r"(ENS[A-Z]*\d{11})\.\d+(_PAR_Y)?|(\d+)\.0+")
+
+
+def plain_name(name: str) -> str:
+    """Return a feature's name without what may differ between two files of the same features."""
+    return "".join(found.groups("")) if "." in name and (found := _INCIDENTAL.fullmatch(name)) else name
+
+
+def respelled(names: list[str], known: Collection[str]) -> list[str]:
+    """Spell names as the `known` ones that have the same plain name, where that pairs one with one."""
+    lacking = set(known).difference(names)
+    if not lacking:
+        return names
+    plain = list(map(plain_name, names))
+    here, there = Counter(plain), Counter(map(plain_name, known))
+    spelling = {key: name for name in lacking if here[key := plain_name(name)] == there[key] == 1}
+    return [spelling.get(key, name) for key, name in zip(plain, names, strict=True)]
 
 
 def _symbol_column(columns: Iterable[str]) -> str | None:
@@ -40,8 +67,8 @@ def find_symbols(
         is_news = any(symbol not in ("", stem(name)) for symbol, name in zip(symbols, names, strict=False))
         return symbols if is_news else None, []
     table, stems = load_text_table(path, "--annotation", worksheet), list(map(stem, names))
-    columns = {name: sample_names(table, j) for j, name in enumerate(table.names)}
     wanted = set(stems)
+    columns = {name: respelled(sample_names(table, j), wanted) for j, name in enumerate(table.names)}
     keys = columns.pop(max(columns, key=lambda name: len(wanted.intersection(columns[name]))))
     if wanted.isdisjoint(keys):
         raise ValueError(
@@ -63,7 +90,7 @@ def find_symbols(
 
 
 def _known(cell: str) -> str:
-    return "" if cell in MISSING or cell in ("na", "---") else tidy(cell)
+    return "" if cell in MISSING or cell == "---" or GCT_MISSING.fullmatch(cell) else tidy(cell)
 
 
 def features_matching(
@@ -90,7 +117,7 @@ def listed_features(
         # A name may hold a comma, so the whole line counts before its first cell does.
         known = {*names, *(symbols or ())}
         only = [line if line in known else re.split("[\t,;]", line)[0].strip('"') for line in lines]
-    wanted = dict.fromkeys(filter(None, map(tidy, only)))
+    wanted = dict.fromkeys(respelled(list(dict.fromkeys(filter(None, map(tidy, only)))), names))
     aliases = [{name, stem(name), symbols[j] if symbols else name} for j, name in enumerate(names)]
     found = {j for j, own in enumerate(aliases) if any(alias in wanted for alias in own)}
     if not found:

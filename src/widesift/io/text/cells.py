@@ -4,9 +4,19 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-# Missing in a feature of any kind. Labels and identifiers are never looked up here.
+# How TCGA and cBioPortal say that a value is not known.
+_BRACKETED = (
+    "[Not Available]",
+    "[Not Applicable]",
+    "[Not Evaluated]",
+    "[Unknown]",
+    "[Pending]",
+    "[Discrepancy]",
+)
+# Missing in a label, a covariate or a feature of any kind. Identifiers are never looked up here.
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-nan", "NAN", "NULL", "null", "?", "."}
+    | {spell(word) for word in _BRACKETED for spell in (str, str.lower, str.upper)}
 )
 # Missing only among numbers: "None" and "Na" are fair categories.
 _MISSING_NUMBER = frozenset({"none", "na"} | {word.casefold() for word in MISSING})

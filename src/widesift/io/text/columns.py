@@ -21,6 +21,8 @@ _AMOUNT = re.compile(
     r"[-+]?(?:[$€£] ?-?[\d.,]+|[\d.,]+ ?[%$€£]|\d+[.,]\d+ ?[^\W\d]{1,4}(?:/\w+)?)|\([\d.,]+\)|\d[\d.,]+-"
 )
 
+IF_MISSING = "if it means that there is no value, pass --missing {cell}"
+
 # Text columns of one table tend to share their few values.
 _parse_number = lru_cache(maxsize=4096)(parse_number)
 _level_key = lru_cache(maxsize=4096)(level_key)
@@ -88,7 +90,7 @@ def holds_numbers(cells: Texts, decimal: str | None) -> bool:
 
 
 def to_numbers(raw: RawTable, column: int, rows: Index, advice: str) -> NDArray[np.float64]:
-    """Return those rows of any column as numbers, or name its first cell that is not one."""
+    """Return those rows of any column as numbers, or name the first `{cell}` that is not one, with advice."""
     if column not in raw.texts:
         return np.asarray(raw.numbers[rows, column])
     values = [_parse_number(text, raw.decimal) for text in raw.texts[column][rows]]
@@ -100,7 +102,7 @@ def to_numbers(raw: RawTable, column: int, rows: Index, advice: str) -> NDArray[
         elif parse_number(text, None) is not None:
             problem = f"does not use the file's decimal mark {raw.decimal!r}; write all numbers one way"
         else:
-            problem = f"is not a number; {advice}"
+            problem = f"is not a number; {advice.format(cell=quote(text.strip()))}"
         raise ValueError(f"{raw.locate(row, column)}: {quote(text.strip())} {problem}")
     return np.array(values, dtype=np.float64)
 

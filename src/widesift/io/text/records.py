@@ -9,6 +9,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from widesift._messages import quote
+from widesift.io.conventions import HASH_HEADER, UNITS_ROW
 from widesift.io.text.cells import MISSING, NUMERAL, tidy
 
 # In order of precedence: a comma is often just a decimal mark.
@@ -52,7 +53,7 @@ def find_records(lines: list[str], source: str) -> Records:
         raise ValueError(f"{source} holds no values; export the table again")
     width = _usual_width([record.width for record in records])
     records = [r for r in records if r.width >= max(width - 1, 2) or not r.text.startswith(_COMMENTS)]
-    start = _find_header(records, separator, width)
+    start = _past_comments(records, _find_header(records, separator, width), separator)
     head = records[start]
     # Files joined end to end repeat their header.
     rows = [row for row in records[start + 1 :] if row.text != head.text]
@@ -81,8 +82,51 @@ def find_records(lines: list[str], source: str) -> Records:
         else row
         for row in rows
     ]
-    notes = (f"Skipped the text above the header on line {head.line}.",) if start else ()
-    return Records(separator, header, rows, notes)
+    notes = [f"Skipped the text above the header on line {head.line}."] if start else []
+    if len(rows) > 2 and _holds_units(*(_glance(row, separator) for row in rows[:2])):
+        notes.append(f"Left out the units or types on line {rows.pop(0).line} of {source}.")
+    return Records(separator, header, rows, tuple(notes))
+
+
+def _glance(record: Record, separator: str) -> list[str]:
+    """Return the first cells of a record, which tell its kind as well as all of them do."""
+    return [cell.strip() for cell in split(record.text[:2000], separator)[:50]]
+
+
+def _holds_units(row: list[str], below: list[str]) -> bool:
+    """Whether a row has no name, or calls itself units, and has words where the next row has numbers."""
+    if not UNITS_ROW.fullmatch(row[0]) or any(map(NUMERAL.fullmatch, row)):
+        return False
+    above = [cell for cell, number in zip(row[1:], below[1:], strict=False) if NUMERAL.fullmatch(number)]
+    return row[0].startswith("#") or 2 * sum(cell not in MISSING for cell in above) > len(above)
+
+
+def _past_comments(records: list[Record], start: int, separator: str) -> int:
+    """Move on from comments as wide as the table, if a header follows. Otherwise the first is the header."""
+    end = next(
+        (i for i in range(start, len(records)) if not records[i].text.lstrip('"').startswith("#")), start
+    )
+    if end == start or end + 1 == len(records):
+        return start
+    titles = [_glance(record, separator)[0] for record in records[start:end]]
+    row, *below = (_glance(record, separator) for record in records[end : end + _HEADER_ROWS])
+    columns = list(zip(row, zip(*below, strict=False), strict=False))
+    is_data = any(NUMERAL.fullmatch(cell) or (cell and cell in cells) for cell, cells in columns)
+    named = next((i for i, title in enumerate(titles) if HASH_HEADER.fullmatch(title)), None)
+    # cBioPortal describes its columns on four lines, of which the first may start as QIIME's header does.
+    if not is_data and (len(titles) > 2 or (named is None and any(map(_heads_numbers, columns)))):
+        return end
+    return start + (named or 0)
+
+
+def _heads_numbers(column: tuple[str, tuple[str, ...]]) -> bool:
+    """Whether a cell is a word above numbers, or a word with no digit above names that all have one."""
+    cell, cells = column
+    has_digit = [any(map(str.isdigit, text)) for text in (cell, *cells) if text not in MISSING]
+    is_numeric = all(NUMERAL.fullmatch(text) or text in MISSING for text in cells)
+    return (
+        cell not in MISSING and len(has_digit) > 1 and all(has_digit[1:]) and (is_numeric or not has_digit[0])
+    )
 
 
 def _unquoted(line: str) -> str:

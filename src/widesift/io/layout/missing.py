@@ -1,0 +1,96 @@
+"""Apply the codes for a missing value that the user gives, or that a format has of its own."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widesift._types import Mask
+from widesift.io.conventions import PLINK_START
+from widesift.io.layout.label_columns import name_key
+from widesift.io.layout.oriented_file import OrientedFile
+from widesift.io.raw_table import RawTable, Texts
+from widesift.io.text.cells import parse_number
+from widesift.matrix.table import COUNTED_ALLELE
+
+# Counts come down to 1 and fractions below it. Intensities, their logarithms and Ct values stay above this.
+_FAR_FROM_ZERO = 10
+_SOME_ZEROS = 0.005
+_SAMPLE_CELLS = 200_000
+
+
+def is_plink_table(raw: RawTable) -> bool:
+    """Whether a table has the leading columns of PLINK's .raw, phenotype and covariate files."""
+    return raw.samples is None and PLINK_START.fullmatch(" ".join(raw.names[:2])) is not None
+
+
+def _numbers(codes: Collection[str]) -> list[float]:
+    return [value for code in codes if (value := parse_number(code, ".")) is not None and value == value]
+
+
+def is_coded(cells: Texts, codes: Collection[str], decimal: str | None) -> Mask:
+    """Mark the cells that spell one of the codes, in any case, or as another form of the same number."""
+    words, numbers = set(map(name_key, codes)), _numbers(codes)
+    places, distinct = pd.factorize(cells)
+    found = [name_key(t) in words or (numbers and parse_number(t, decimal) in numbers) for t in distinct]
+    return np.isin(places, np.flatnonzero(list(map(bool, found))))
+
+
+def without_codes(raw: RawTable, codes: Collection[str], described: Collection[int]) -> RawTable:
+    """Empty the cells that hold a code. Of the `described` columns, one of only 0 and 1 keeps its zeros."""
+    if not codes:
+        return raw
+    numbers, texts = _blanked(raw.numbers, codes), {}
+    for j, cells in raw.texts.items():
+        texts[j] = np.where(is_coded(cells, codes, raw.decimal), "", cells)
+    others = [code for code in codes if parse_number(code, ".") != 0]
+    for j in described if len(others) < len(codes) else ():
+        cells = np.where(is_coded(raw.cells(j), others, raw.decimal), "", raw.cells(j))
+        if all(parse_number(text, raw.decimal) in (0, 1) or _is_blank(text) for text in set(cells)):
+            texts[j] = cells
+    return replace(raw, numbers=numbers, texts=texts)
+
+
+def _is_blank(text: str) -> bool:
+    value = parse_number(text, ".")
+    return value != value
+
+
+def _blanked(values: Any, codes: Collection[str]) -> Any:
+    numbers = _numbers(codes)
+    if values.dtype.kind == "f":
+        numbers = list(np.array(numbers, dtype=values.dtype))
+    return np.where(np.isin(values, numbers), np.nan, values) if numbers else values
+
+
+def file_without_codes(file: OrientedFile, raw: RawTable, codes: Collection[str]) -> OrientedFile:
+    """Give a file the table that `without_codes` made, and empty the same codes in its matrix."""
+    numbers, values = _numbers(codes), file.values
+    if numbers and file.kind != "table" and COUNTED_ALLELE not in file.features:
+        if isinstance(values, np.ndarray):
+            values = _blanked(values, codes)
+        elif hasattr(values, "nnz") and 0 not in numbers:
+            values = values.astype(np.result_type(values.dtype, np.float32))
+            values.data = _blanked(values.data, codes)
+        else:
+            raise ValueError(
+                f"--missing cannot turn {numbers[0]:g} into a blank in {file.name}, which is sparse or stays "
+                "on disk; store NaN there, or leave out samples with such a label by --where"
+            )
+    return replace(file, raw=raw, values=values)
+
+
+def zeros_note(values: Any) -> list[str]:
+    """Question zeros that lie far below every other value, as tools write them for what they did not find."""
+    if not isinstance(values, np.ndarray):
+        return []
+    sample = values[:, :: 1 + values.size // _SAMPLE_CELLS]
+    share, rest = np.mean(sample == 0), sample[(sample != 0) & (sample == sample)]
+    if share < _SOME_ZEROS or not rest.size or rest.min() < _FAR_FROM_ZERO:
+        return []
+    return [
+        f"About {share:.0%} of the values are 0 and the others start near {rest.min():.3g}. The zeros "
+        "count as measurements; if they mean that nothing was detected, pass --missing 0."
+    ]
