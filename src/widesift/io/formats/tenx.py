@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
-from widesift._messages import listing
 from widesift.io.formats.block import cells_of, filled_lines
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import checked_matrix, library_errors, require, text_column
@@ -94,8 +93,6 @@ def _named(path: Path, values: Any, barcodes: list[str], features: dict[str, Tex
     key, notes = max(list(features)[:2], key=lambda title: len(set(features[title]))), []
     if key != "id":
         notes.append("The feature ids repeat, so the symbols name the features.")
-    if len(types := sorted(set(features.get("feature_type", ())))) > 1:
-        notes.append(f"Features of several types are used together: {listing(types)}.")
     return MatrixFile(path.name, values, barcodes, features[key].tolist(), {}, features, notes=tuple(notes))
 
 
