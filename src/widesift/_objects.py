@@ -70,7 +70,7 @@ def unique_index(var: Any) -> Any:
 
 
 def attach_variants(frame: Any, metadata: Mapping[str, Any]) -> None:
-    """Let a frame of genotypes say what it counts, in one string, since pandas copies `attrs` at each step."""
+    """Let a frame of genotypes say what it counts: in one string, as pandas copies `attrs` at each step."""
     if COUNTED_ALLELE in metadata:
         rows = zip(frame.columns, *(metadata[key] for key in VARIANT_KEYS), strict=False)
         frame.attrs[_VARIANTS] = "\n".join(map("\t".join, rows))

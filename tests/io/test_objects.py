@@ -13,7 +13,9 @@ from widesift.cli import main
 anndata = pytest.importorskip("anndata")
 
 Y = np.resize(["B", "T/NK"], 60)
-COUNTS = np.random.default_rng(0).poisson(0.4 + 20 * np.outer(Y == "B", np.arange(200) < 3)).astype(np.float32)
+COUNTS = (
+    np.random.default_rng(0).poisson(0.4 + 20 * np.outer(Y == "B", np.arange(200) < 3)).astype(np.float32)
+)
 FRAME = pd.DataFrame(COUNTS, [f"c{i}" for i in range(60)], [f"g{j}" for j in range(200)])
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 import widesift as ws
 from widesift._messages import listing, quote
+from widesift._objects import COUNTED_ALLELE
 from widesift._runtime.threads import threads
 from widesift.cli.outputs import (
     MODEL_FILE,
@@ -25,7 +26,6 @@ from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import find_name
-from widesift.matrix.table import COUNTED_ALLELE
 from widesift.recipe.labels import read_labels
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.data_faults import data_cautions

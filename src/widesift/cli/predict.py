@@ -9,7 +9,15 @@ import pandas as pd
 
 from widesift._messages import listing, quote
 from widesift._runtime.optional import import_optional
-from widesift.cli.outputs import check_outputs, check_table_name, format_frame, format_h5ad, input_files, model_file, write_outputs
+from widesift.cli.outputs import (
+    check_outputs,
+    check_table_name,
+    format_frame,
+    format_h5ad,
+    input_files,
+    model_file,
+    write_outputs,
+)
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.dataset import Dataset
 from widesift.io.model_file import load

@@ -8,11 +8,18 @@ import numpy as np
 import pandas as pd
 
 from widesift._messages import listing
-from widesift._objects import anndata_matrix, frame_variants, is_anndata, trained_layer, unique_index
+from widesift._objects import (
+    COUNTED_ALLELE,
+    anndata_matrix,
+    frame_variants,
+    is_anndata,
+    trained_layer,
+    unique_index,
+)
 from widesift._types import Array
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import frame_names, is_frame, numeric_labels
-from widesift.matrix.table import COLUMN_LABELS, SAMPLE_NAMES, COUNTED_ALLELE
+from widesift.matrix.table import COLUMN_LABELS, SAMPLE_NAMES
 
 
 def remember_features(estimator: Any, table: Table) -> None:
@@ -42,8 +49,8 @@ def by_name(estimator: Any, X: Any) -> Any:
         if (lacking := selected & (columns < 0)).any():
             raise ValueError(
                 f"the AnnData lacks {lacking.sum():,} of the model's {selected.sum():,} features "
-                f"({listing(known[lacking], 3)}; it has {listing(var.index, 3)}); ws.read(adata, model=model) "
-                "takes covariates from obs, and fills in features if impute_missing=True"
+                f"({listing(known[lacking], 3)}; it has {listing(var.index, 3)}); "
+                "ws.read(adata, model=model) takes covariates from obs, and has impute_missing"
             )
         if (absent := columns < 0).any():
             # An absent feature adds nothing to a library, and is blank to the checks.

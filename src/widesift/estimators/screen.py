@@ -10,12 +10,13 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from widesift._objects import COUNTED_ALLELE
 from widesift._runtime.threads import threads
 from widesift._types import Floats, Index, Mask
 from widesift.estimators.inputs import by_name, check_names, check_width, remember_features
 from widesift.matrix import Table, as_table
 from widesift.matrix.frames import has_categories, is_frame, select_columns
-from widesift.matrix.table import COUNTED_ALLELE, SAMPLE_NAMES, is_dask_array, is_on_gpu
+from widesift.matrix.table import SAMPLE_NAMES, is_dask_array, is_on_gpu
 from widesift.recipe.labels import check_order, read_labels
 from widesift.recipe.ranking import DEFAULT_FDR, rank_features
 from widesift.screening.statistics import rank

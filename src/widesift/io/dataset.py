@@ -14,8 +14,8 @@ from widesift.io.layout.samples import SampleRows
 from widesift.matrix import Table, as_table
 
 # Keys of `metadata`, for the training file's repeated names (with any that were dropped), its numeric columns
-# that are annotation and not samples, its h5ad layer, and the levels of each covariate (none for a number).
-REPEATED, NOT_SAMPLES, LAYER, COVARIATES = "repeated_names", "annotation_columns", "layer", "covariates"
+# that are annotation and not samples, and the levels of each covariate (none for a number).
+REPEATED, NOT_SAMPLES, COVARIATES = "repeated_names", "annotation_columns", "covariates"
 # And for the options that new files are read with.
 MISSING_CODES, SAMPLE_PATTERN = "missing", "sample_pattern"
 

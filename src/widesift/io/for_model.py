@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from widesift._messages import listing, quote
+from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 from widesift._types import Array, Index, Mask
 from widesift.io.dataset import (
     COVARIATES,
-    LAYER,
     MISSING_CODES,
     NOT_SAMPLES,
     REPEATED,
@@ -19,13 +19,14 @@ from widesift.io.dataset import (
     Dataset,
     make_dataset,
 )
-from widesift.io.formats import has_layers
 from widesift.io.formats.on_disk import OnDisk, join_blocks
-from widesift.io.layout.alleles import align_alleles
+from widesift.io.formats.vcf import PLOIDY
+from widesift.io.layout.alleles import align_alleles, without_unlisted
 from widesift.io.layout.covariates import Covariates, append_covariates, covariate_names, read_covariates
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
+from widesift.io.layout.sites import pair_variants
 from widesift.io.layout.symbols import respelled
 from widesift.io.limits import check_size
 from widesift.io.pipelines import ScreenedModel, as_model, library_shares, training_dosages, watched_features
@@ -41,7 +42,7 @@ from widesift.io.text.columns import (
     unseen_levels,
 )
 from widesift.matrix import Table, as_table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, SAMPLE_NAMES
+from widesift.matrix.table import SAMPLE_NAMES
 from widesift.recipe.guards import BLANKS, SCALE, WAIVED
 
 # A model fitted in Python holds a boolean column as 0 and 1.
@@ -75,8 +76,7 @@ def read_for_model(
     names = list(getattr(model, "feature_names_in_", (f"x{j}" for j in range(model.n_features_in_))))
     levels = _covariates(model, names)
     measured = names[: len(names) - len(covariate_names(levels))]
-    if request.layer is None and LAYER in model.metadata_ and has_layers(request.path):
-        request = replace(request, layer=model.metadata_[LAYER])
+    request = request.like_training(model.metadata_)
     roles = replace(
         request.roles,
         covariates=list(levels),
@@ -152,7 +152,11 @@ def _pair_features(
         raise ValueError("the model has no feature names to match; fit it on a DataFrame, or on `data.table`")
     position = {name: j for j, name in enumerate(theirs)}
 
-    needed = [wanted[i] for i in model.get_support(indices=True) if i < len(wanted)]
+    selected = {i: wanted[i] for i in model.get_support(indices=True).tolist() if i < len(wanted)}
+    needed, variants = list(selected.values()), pair_variants(file, model.metadata_, selected)
+    if renamed := [name for name, j in variants.items() if position.get(name) != j]:
+        notes.append(f"Variants found by their position and alleles: {listing(renamed)}.")
+    position |= variants
     missing = [name for name in needed if name not in position]
     if as_zero and (model.levels_ or COUNTED_ALLELE in model.metadata_):
         raise ValueError("categories and genotypes have no zero; leave --absent-as-zero out")
@@ -178,7 +182,7 @@ def _pair_features(
     now = Counter(map(stem, theirs))
     columns = np.array([position.get(name, -1) for name in wanted], dtype=np.intp)
     is_reordered = (np.diff(columns[columns >= 0]) < 0).any()
-    for name in (stem(name) for name in needed if name in position):
+    for name in (stem(name) for name in needed if name in position and name not in variants):
         if before[name] != now[name] and (name in position or name in known):
             raise ValueError(
                 f"{file.name} has {now[name]} of the columns named {quote(name)} and the training file had "
@@ -323,8 +327,12 @@ def _align(batch: Batch, numbers: Array, place: Index, inputs: Index) -> None:
     sites = np.intersect1d(batch.model.get_support(indices=True), inputs)
     counted, other = (np.asarray(batch.model.metadata_[key])[sites] for key in keys)
     first, second = (batch.file.features[key][batch.columns[sites]] for key in keys)
-    names, frequency = [batch.names[i] for i in sites], dosage[sites] / 2
-    aligned, notes = align_alleles(names, counted, other, frequency, first, second, numbers[:, place[sites]])
+    values, ploidy = numbers[:, place[sites]], np.full(len(sites), 2.0)
+    if PLOIDY in batch.file.features:
+        ploidy[:] = [float(copies or "nan") for copies in batch.file.features[PLOIDY][batch.columns[sites]]]
+        first = without_unlisted(list(zip(counted, other, strict=True)), first, second, values)
+    names, frequency = [batch.names[i] for i in sites], dosage[sites] / ploidy
+    aligned, notes = align_alleles(names, counted, other, frequency, first, second, values, ploidy)
     numbers[:, place[sites]] = aligned
     batch.notes.extend(notes)
 

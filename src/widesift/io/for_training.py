@@ -1,16 +1,16 @@
 """Read a file that a model is to be fitted on: choose its features, and give each a type."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from widesift._messages import listing, quote
+from widesift._objects import COUNTED_ALLELE, LAYER, OTHER_ALLELE, SITE, attach_variants
 from widesift._types import Index, Mask
 from widesift.io.dataset import (
     COVARIATES,
-    LAYER,
     MISSING_CODES,
     NOT_SAMPLES,
     REPEATED,
@@ -32,6 +32,8 @@ from widesift.io.layout.orientation import leading_annotation
 from widesift.io.layout.oriented_file import OrientedFile, PathLike
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
+from widesift.io.layout.shapes import SHAPE, Shape
+from widesift.io.layout.sites import site_keys
 from widesift.io.layout.symbols import features_matching, find_symbols, listed_features
 from widesift.io.raw_table import REPEAT_MARK, as_run, number_texts, stem
 from widesift.io.text.cells import MISSING, parse_number
@@ -45,14 +47,7 @@ from widesift.io.text.columns import (
     to_numbers,
 )
 from widesift.matrix import Table, as_table
-from widesift.matrix.table import (
-    COUNTED_ALLELE,
-    LISTED,
-    OTHER_ALLELE,
-    SAMPLE_NAMES,
-    SUBJECT_COLUMNS,
-    SUBJECTS,
-)
+from widesift.matrix.table import LISTED, SAMPLE_NAMES, SUBJECT_COLUMNS, SUBJECTS
 
 # Packed genotypes need no codes: their values are their own positions among these levels.
 _GENOTYPES = Coded(np.zeros(0, dtype=np.intp), ("0", "1", "2"))
@@ -136,6 +131,8 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     covariates = learn_covariates(samples.tables, samples.rows, roles.covariates, options.categorical)
     X, added = append_covariates(X, names, covariates), covariate_names(covariates.levels)
     metadata = _metadata(file, samples, features, covariates.levels, request.layer)
+    if SITE in metadata and not isinstance(X, Table):
+        attach_variants(X, metadata)
     if options.only is not None:
         metadata[LISTED] = True
     if roles.missing:
@@ -225,6 +222,10 @@ def _metadata(
     """Return what reading new samples needs to know of this file, besides the names of its features."""
     alleles = [key for key in (COUNTED_ALLELE, OTHER_ALLELE) if key in file.features and file.kind != "table"]
     metadata: dict[str, Any] = {key: file.features[key][features].tolist() for key in alleles}
+    if alleles and "position" in file.features:
+        metadata[SITE] = site_keys(*(file.features[key][features] for key in ("chromosome", "position")))
+    if file.shape != Shape():
+        metadata[SHAPE] = {key: value for key, value in asdict(file.shape).items() if value is not None}
     repeats = {name for name in file.feature_names if REPEAT_MARK in name and name != stem(name)}
     metadata[REPEATED] = sorted(repeats | {stem(name) for name in repeats}.intersection(file.feature_names))
     metadata[SAMPLE_NAMES] = samples.names * samples.are_named

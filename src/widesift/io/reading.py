@@ -1,5 +1,6 @@
 """`ws.read`: check the arguments, and hand them to `for_training` or `for_model`."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,15 +9,17 @@ from typing import Any
 from widesift._runtime.memory import memory_limit, parse_size
 from widesift.io.dataset import Dataset
 from widesift.io.for_training import FeatureOptions, read_for_training
+from widesift.io.formats.locating import data_sets
 from widesift.io.layout.oriented_file import PathLike
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import Condition, Roles
+from widesift.io.layout.shapes import Shape
 from widesift.io.layout.sheets import read_sheet
 from widesift.selection.subjects import NO_GROUPS
 
 
 def read(
-    path: PathLike,
+    path: PathLike | Iterable[PathLike] | Any,
     labels: PathLike | None = None,
     target: str | None = None,
     *,
@@ -27,6 +30,8 @@ def read(
     where: str | Iterable[str] = (),
     id_column: str | None = None,
     samples_in: str | None = None,
+    feature_column: str | None = None,
+    value_column: str | None = None,
     sample_pattern: str | None = None,
     missing: str | float | Iterable[str | float] = (),
     keep: str | Iterable[str] = (),
@@ -50,7 +55,8 @@ def read(
 
     Parameters
     ----------
-    path : the file, a 10x folder, a Zarr store or a PLINK prefix.
+    path : the file, a 10x folder, a Zarr store or a PLINK prefix; several of them, or a folder of them, to
+        join by feature name; or an AnnData or a data frame.
     labels : a sample sheet, joined to the data by identifier, or a CLS file.
     target : the column of class labels, in the sheet or the file. Samples with no label are left out.
     model : a fitted widesift estimator, a pipeline that starts with one, or a search over either. The
@@ -62,6 +68,8 @@ def read(
     where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
     id_column : the file's column of sample names. By default it is found.
     samples_in : "rows" or "columns". By default the sheet, the target or the model shows which.
+    feature_column, value_column : the features and values of a long table, whose samples are in `id_column`.
+        `value_column` also chooses the values in files of one sample each. By default they are found.
     sample_pattern : a regular expression that chooses the samples, and whose group is each one's name.
     missing : more codes for a missing label, covariate or value, such as 0 or "Undetermined".
     keep : features to use although they would be left out, or a label such as "NA" that is a class.
@@ -70,7 +78,8 @@ def read(
     categorical : features to read as categories although they hold numbers; patterns work too.
     annotation : a table of the features, from which their symbols are taken.
     decimal : "." or ",", for a file that does not show its decimal mark.
-    layer : the matrix of AnnData: "X", "raw" or a layer's name. With `model`, the one it was fitted on.
+    layer : the matrix of AnnData: "X", "raw" or a layer's name. Also the object of an R file, or "DS" for
+        the dosages of a VCF file. With `model`, the one it was fitted on.
     worksheet, labels_worksheet, annotation_worksheet : the worksheet to read, where that file is a workbook.
     impute_missing : with `model`, fill selected features that the file lacks with their training means.
     absent_as_zero : with `model`, take features that the file does not list as zero, as for unseen taxa.
@@ -105,8 +114,19 @@ def read(
         roles = Roles(target, groups, group_pattern, id_column, list(map(Condition.parse, where)), covariates)
         roles = replace(roles, sample_pattern=sample_pattern, missing=codes)
         sheet = None if labels is None else read_sheet(labels, labels_worksheet)
+        is_given = feature_column is not None or value_column is not None
+        shape = Shape(feature=feature_column, value=value_column, is_given=is_given)
         request = Request(
-            Path(path), sheet, roles, samples_in, decimal, layer, worksheet, distribute, one_pass
+            _sources(path, [labels, annotation, only]),
+            sheet,
+            roles,
+            samples_in,
+            decimal,
+            layer,
+            worksheet,
+            distribute,
+            one_pass,
+            shape,
         )
         if model is not None:
             from widesift.io.for_model import read_for_model  # it needs scikit-learn, which is slow to load
@@ -120,3 +140,14 @@ def read(
             )
         options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
         return read_for_training(request, options)
+
+
+def _sources(data: Any, others: list[Any]) -> list[Any]:
+    """Return one object, or the data files. In a folder, the `others` that arguments name are not data."""
+    if hasattr(data, "shape") and getattr(data, "ndim", 2) == 2:
+        return [data]
+    paths = [data] if isinstance(data, str | os.PathLike) else list(data)
+    if not paths:
+        raise ValueError("the list of data files is empty; check the pattern that made it")
+    besides = [Path(other) for other in others if isinstance(other, str | os.PathLike)]
+    return [file for path in paths for file in data_sets(Path(path), besides)]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from widesift._objects import COUNTED_ALLELE
 from widesift._types import Floats, Mask
 from widesift.matrix import Rows, Table
-from widesift.matrix.table import COUNTED_ALLELE
 
 # The rows and columns that are looked at: the first size, or the second if that gives too few values.
 GLANCES, ENOUGH_VALUES = (128, 1024), 1500

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from widesift._objects import COUNTED_ALLELE
 from widesift._runtime.memory import budget
 from widesift._runtime.threads import parallel_map
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Design, Matrix, Rows, Table
-from widesift.matrix.table import COUNTED_ALLELE
 from widesift.recipe.coding import Coding, training_levels
 from widesift.recipe.compression import compress
 from widesift.recipe.data_kind import AS_IT_IS, LOW_COUNT, DataKind

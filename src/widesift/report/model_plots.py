@@ -9,8 +9,7 @@ from matplotlib.axes import Axes
 
 from widesift._runtime.threads import threads
 from widesift._types import Floats, Mask
-from widesift.estimators.inputs import feature_names
-from widesift.estimators.inputs import by_name
+from widesift.estimators.inputs import by_name, feature_names
 from widesift.matrix import Rows, as_table
 from widesift.recipe.arguments import read_penalty_weights
 from widesift.recipe.labels import check_order

@@ -86,7 +86,7 @@ def _splits_classes(codes: Index, classes: Index) -> bool:
 
 
 def naming_columns(X: Any, table: Table) -> Iterator[tuple[str, Any]]:
-    """The levels of a frame's index, the columns of an AnnData's `obs`, and the features, that are named like subjects."""
+    """A frame's index levels, an AnnData's `obs` columns and the features that are named like subjects."""
     if isinstance(X, pd.DataFrame):
         for level, name in enumerate(X.index.names):
             if is_subject_name(str(name)):

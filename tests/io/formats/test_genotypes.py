@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE
+from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 
 NAN = np.nan
 VCF = """##fileformat=VCFv4.2

@@ -95,7 +95,9 @@ def test_formulas_stored_as_zero_await_calculation(tmp_path, read, refused):
     assert read(tmp_path / "given.xlsx").numbers[0, 1] == 2
 
 
-@pytest.mark.parametrize("names", ["{}.mtx {}.genes.tsv {}.barcodes.tsv", "{}_counts.mtx {}_genes.tsv {}_barcodes.tsv"])
+@pytest.mark.parametrize(
+    "names", ["{}.mtx {}.genes.tsv {}.barcodes.tsv", "{}_counts.mtx {}_genes.tsv {}_barcodes.tsv"]
+)
 def test_10x_lists_under_other_names(tmp_path, read, names):
     for run in ("GSM1", "GSM1_b"):
         matrix, genes, barcodes = (tmp_path / name.format(run) for name in names.split())
@@ -127,7 +129,10 @@ def test_r_data_frames(tmp_path, refused, monkeypatch):
     frame = pd.DataFrame({"x": [0.5, np.nan, 2.5, 1], "t": pd.Categorical(list("abab"))}, list("pqrs"))
     rdata.write_rds(tmp_path / "a.rds", frame)
     rdata.write_rda(tmp_path / "a.RData", {"train": frame, "test": frame[:3]})
-    for data in (ws.read(tmp_path / "a.rds", target="t"), ws.read(tmp_path / "a.RData", target="t", layer="train")):
+    for data in (
+        ws.read(tmp_path / "a.rds", target="t"),
+        ws.read(tmp_path / "a.RData", target="t", layer="train"),
+    ):
         assert_array_equal(data.X["x"], frame["x"])
         assert (data.sample_names, list(data.y)) == (list("pqrs"), list("abab"))
     refused(tmp_path / "a.RData", "--layer one of 'train', 'test'")

@@ -44,7 +44,9 @@ def labels(model, path, **options):
     return dict(zip(new.sample_names, model.predict(new.table), strict=True))
 
 
-@pytest.mark.parametrize("names", [("mouse", "gene", "count"), ("a", "b", "c"), ("SAMPLE", "Variable", "VALUE")])
+@pytest.mark.parametrize(
+    "names", [("mouse", "gene", "count"), ("a", "b", "c"), ("SAMPLE", "Variable", "VALUE")]
+)
 @pytest.mark.parametrize("options", [{}, {"sep": ";", "encoding": "utf-16"}])
 def test_a_long_table_is_pivoted(names, options):
     table = long(*names).sample(frac=1, random_state=0).iloc[:, ::-1]
@@ -56,7 +58,9 @@ def test_a_long_table_is_pivoted(names, options):
 def test_an_olink_export():
     table = long("SampleID", "OlinkID", "NPX")
     noise = np.random.default_rng(0).random(len(table))
-    table = table.assign(Assay=table.OlinkID.str.upper(), Count=noise, LOD=noise / 2, Plate=table.SampleID.str[1])
+    table = table.assign(
+        Assay=table.OlinkID.str.upper(), Count=noise, LOD=noise / 2, Plate=table.SampleID.str[1]
+    )
     controls = table[:60].assign(SampleID="CONTROL", group="", Plate="")
     data = ws.read(saved(pd.concat([table, controls])), target="group")
     check(data)
@@ -79,7 +83,9 @@ def test_an_unclear_long_table_asks():
 
 def test_repeats_in_a_long_table_are_refused_until_one_is_chosen():
     path = saved(pd.concat([long().assign(day=1), long(wide=WIDE + 1).assign(day=2)]))
-    with pytest.raises(ValueError, match=r"several values for the sample 'K00' and the feature 'g0x'.*--where"):
+    with pytest.raises(
+        ValueError, match=r"several values for the sample 'K00' and the feature 'g0x'.*--where"
+    ):
         ws.read(path, target="group")
     check(ws.read(path, target="group", where="day=2"), WIDE + 1)
 
@@ -116,9 +122,11 @@ def test_long_and_wide_files_get_the_same_labels():
 
 FILES = {
     "{}.txt": lambda counts: counts.to_csv(sep="\t", header=False) + "__no_feature\t5\n",
-    "{}.counts.txt": lambda counts: "# Program:featureCounts\n"
-    + pd.DataFrame({"Chr": "1", "Length": 900, f"/bam/{counts.name}.bam": counts}).to_csv(
-        sep="\t", index_label="Geneid"
+    "{}.counts.txt": lambda counts: (
+        "# Program:featureCounts\n"
+        + pd.DataFrame({"Chr": "1", "Length": 900, f"/bam/{counts.name}.bam": counts}).to_csv(
+            sep="\t", index_label="Geneid"
+        )
     ),
     "{}/quant.sf": lambda counts: pd.DataFrame({"Length": 900, "TPM": counts / 3, "NumReads": counts}).to_csv(
         sep="\t", index_label="Name"

@@ -9,7 +9,7 @@ import widesift as ws
 pytest.importorskip("cyvcf2")
 
 Y = np.resize(["a", "b"], 40)
-HEADER = "##fileformat=VCFv4.2\n##FORMAT=<ID=DS,Number=A,Type=Float,Description=\"\">\n"
+HEADER = '##fileformat=VCFv4.2\n##FORMAT=<ID=DS,Number=A,Type=Float,Description="">\n'
 
 
 def counts(ploidy=2):
@@ -24,8 +24,12 @@ def calls(copies, ploidy=2, allele="1"):
 def vcf(tmp_path):
     def write(site, cells, field="GT"):
         names = " ".join(f"s{i}" for i in range(len(cells)))
-        lines = f"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {names}\n{site} . . . {field} {' '.join(cells)}\n"
-        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.vcf").write_text(HEADER + lines.replace(" ", "\t"))
+        lines = (
+            f"#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT {names}\n{site} . . . {field} {' '.join(cells)}\n"
+        )
+        (path := tmp_path / f"{len(list(tmp_path.iterdir()))}.vcf").write_text(
+            HEADER + lines.replace(" ", "\t")
+        )
         return path
 
     return write

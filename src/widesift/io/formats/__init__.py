@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from widesift._objects import is_anndata
-from widesift.io.formats.frames import read_frame
-from widesift.io.formats.locating import file_kind, locate
-from widesift.io.formats.r_data import read_r
-from widesift.matrix.frames import is_frame
 from widesift.io.formats.arrays import read_arrays
+from widesift.io.formats.frames import read_frame
 from widesift.io.formats.gct import read_gct
 from widesift.io.formats.geo import read_geo
 from widesift.io.formats.h5ad import read_anndata, read_h5ad
+from widesift.io.formats.locating import file_kind, locate
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk
 from widesift.io.formats.parquet import read_parquet
 from widesift.io.formats.plink import read_plink
+from widesift.io.formats.r_data import read_r
 from widesift.io.formats.tenx import read_10x, read_10x_h5
 from widesift.io.formats.vcf import FIELDS, read_vcf
 from widesift.io.formats.workbook import read_workbook
 from widesift.io.raw_table import RawTable, without_totals
 from widesift.io.text.delimited import read_delimited
 from widesift.io.text.lines import read_lines
+from widesift.matrix.frames import is_frame
 
 
 def read_file(

@@ -60,7 +60,9 @@ def read_anndata(adata: Any, layer: str | None) -> MatrixFile:
         raise ValueError("the AnnData holds no values")
     if sparse.issparse(values):
         values = canonical(values if getattr(values, "has_canonical_format", False) else values.copy())
-    return _annotated("the AnnData", values, getattr(adata, "obs", pd.DataFrame(index=adata.obs_names)), var, [])
+    return _annotated(
+        "the AnnData", values, getattr(adata, "obs", pd.DataFrame(index=adata.obs_names)), var, []
+    )
 
 
 def _annotated(source: str, values: Any, obs: Any, var: Any, notes: list[str]) -> MatrixFile:

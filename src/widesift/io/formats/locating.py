@@ -85,7 +85,7 @@ def locate(path: Path) -> Path:
 
 
 def data_sets(path: Path, besides: Collection[Path] = ()) -> list[Path]:
-    """Return the data files that a path stands for. `besides` are files with another role, such as a sheet."""
+    """Return the data files that a path stands for. `besides` have another role, as a sheet does."""
     path = path.expanduser()
     if not path.is_dir() or _store_kind(path):
         bed = Path(f"{path}.bed")

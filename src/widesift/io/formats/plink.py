@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 from widesift.io.conventions import PLINK_MISSING
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk, block_values, dense_layout
@@ -15,7 +16,7 @@ from widesift.io.limits import check_size, check_text_size
 from widesift.io.raw_table import Texts
 from widesift.io.text.cells import MISSING, parse_number
 from widesift.matrix import Matrix, Table
-from widesift.matrix.table import COUNTED_ALLELE, OTHER_ALLELE, packed_table
+from widesift.matrix.table import packed_table
 
 _FAM = ("FID", "IID", "father", "mother", "sex", "phenotype")
 _BIM = ("chromosome", "id", "centimorgans", "position", COUNTED_ALLELE, OTHER_ALLELE)

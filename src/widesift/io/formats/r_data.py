@@ -40,10 +40,10 @@ def read_r(
     if not found:
         objects = saved.values() if isinstance(saved, dict) else [saved]
         classes = [name for each in objects for name in _classes(each)]
+        only = f", only {listing(classes)}" if classes else ""
         raise ValueError(
-            f"{path.name} holds no numeric matrix or data frame{f', only {listing(classes)}' * bool(classes)}; "
-            "in R, take the values out with assay(x), exprs(x) or GetAssayData(x) and save them with saveRDS, "
-            "and save the labels with write.csv"
+            f"{path.name} holds no numeric matrix or data frame{only}; in R, take the values out with "
+            "assay(x), exprs(x) or GetAssayData(x), save them with saveRDS, and the labels with write.csv"
         )
     if layer in (None, "X") and len(found) == 1:
         (layer,) = found

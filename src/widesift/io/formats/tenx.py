@@ -61,7 +61,9 @@ def read_10x_h5(path: Path) -> MatrixFile:
         root = h5py.File(path, "r")
     with root:
         with library_errors(path, _H5_KIND):
-            groups = [g for g in root.values() if isinstance(g, h5py.Group) and {"barcodes", "indptr"} <= set(g)]
+            groups = [
+                g for g in root.values() if isinstance(g, h5py.Group) and {"barcodes", "indptr"} <= set(g)
+            ]
             groups = [root["matrix"]] if "matrix" in root and root["matrix"] in groups else groups
             sizes = [(*map(int, group["shape"][:]), len(group["data"])) for group in groups]
         if not groups:
@@ -115,7 +117,7 @@ def _read_list(matrix: Path, words: tuple[str, ...]) -> list[list[str]]:
     fewest = int(len(list(matrix.parent.glob("*.mtx*"))) > 1 and own != ["matrix"])
     for path in sorted(matrix.parent.glob("*.t[sx][vt]*")):
         theirs = _words(path)
-        rest = Counter(theirs) - Counter(own) 
+        rest = Counter(theirs) - Counter(own)
         if rest.total() == 1 and (word := next(iter(rest))) in words and len(theirs) > fewest:
             options.append((-len(theirs), words.index(word), path))
     if not options:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 from widesift._types import Array
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.support import damaged, library_errors, require, text_column
 from widesift.io.limits import check_size
-from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 
 FIELDS = ("GT", "DS")
 # A column of `features`: the copies that each of a site's calls has room for, or nothing if they differ.

@@ -12,7 +12,14 @@ from typing import Any
 
 from widesift._messages import counted, listing, quote
 from widesift.io.formats.support import cell_text, library_errors, require
-from widesift.io.formats.xlsx import cell_address, error_cells, extent, sheet_markup, uncalculated_cell, unzipped_size
+from widesift.io.formats.xlsx import (
+    cell_address,
+    error_cells,
+    extent,
+    sheet_markup,
+    uncalculated_cell,
+    unzipped_size,
+)
 from widesift.io.limits import check_size, check_text_size
 from widesift.io.raw_table import RawTable
 from widesift.io.text.delimited import read_delimited
@@ -74,11 +81,12 @@ def _read_sheet(path: Path, book: Any, name: str) -> Rows:
         markup = sheet_markup(path, name)
     check_size(path.name, 0, 0, _CELL_BYTES * extent(markup))
     with library_errors(path, _KIND):
-        sheet = book.get_sheet_by_name(name, load_merged_cells=not markup or b"mergeCell " in markup)
+        may_merge = not markup or b"mergeCell " in markup
+        sheet = book.get_sheet_by_name(name, load_merged_cells=may_merge)
         rows: Rows = sheet.to_python(skip_empty_area=False)
         for i, j, text in error_cells(markup):
             rows[i][j] = text
-        _spread_merged(rows, sheet.merged_cell_ranges or ())
+        _spread_merged(rows, (may_merge and sheet.merged_cell_ranges) or ())
     return rows
 
 

@@ -66,7 +66,9 @@ def likeness(trained: Alleles, new: Alleles, *, lists_all: bool) -> int:
 def without_unlisted(trained: Sequence[Alleles], counted: Array, other: Array, values: Array) -> Array:
     """Where a VCF file lists other alternate alleles than the trained one, count that one: as zero."""
     new = zip(counted, other, strict=True)
-    unlisted = np.array([likeness(*pair, lists_all=True) == 1 for pair in zip(trained, new, strict=True)], bool)
+    unlisted = np.array(
+        [likeness(*pair, lists_all=True) == 1 for pair in zip(trained, new, strict=True)], bool
+    )
     values[:, unlisted] *= 0
     return np.where(unlisted, ".", counted)
 

@@ -40,9 +40,15 @@ def join_files(files: Sequence[OrientedFile], sources: Sequence[str], shape: Sha
         is_zero, notes = fill_unlisted(numbers, is_listed, shape)
     of_sample = np.repeat(np.array(sources, dtype=object), sizes)
     samples = [name for file in files for name in file.raw.samples or ()] or None
-    if samples and first.has_sample_names and len(set(samples)) < sum(len(set(f.raw.samples or ())) for f in files):
+    if (
+        samples
+        and first.has_sample_names
+        and len(set(samples)) < sum(len(set(f.raw.samples or ())) for f in files)
+    ):
         samples = [f"{source}_{name}" for source, name in zip(of_sample, samples, strict=True)]
-        notes.append(f"Sample names repeat between the files, so each starts with its source: {quote(samples[0])}.")
+        notes.append(
+            f"Sample names repeat between the files, so each starts with its source: {quote(samples[0])}."
+        )
     column = SOURCE if SOURCE not in raw.names else f"{SOURCE}{REPEAT_MARK}2"
     notes.insert(0, f"Joined {len(files):,} files; the column {quote(column)} names each sample's file.")
     theirs = list(dict.fromkeys(note for file in files for note in file.raw.notes))
@@ -103,7 +109,9 @@ def _common_features(files: Sequence[OrientedFile]) -> tuple[list[str], Index, l
                 f"({listing(file.feature_names[-3:])} and {listing(first.feature_names[-3:])}), so they "
                 "cannot be joined; name only files that hold more samples of the same features"
             )
-    if differing and (repeats := [stem(name) for name in names if REPEAT_MARK in name and name != stem(name)]):
+    if differing and (
+        repeats := [stem(name) for name in names if REPEAT_MARK in name and name != stem(name)]
+    ):
         raise ValueError(
             f"{first.name} and {differing[0].name} list their features differently, and several are named "
             f"{quote(repeats[0])}, so those cannot be paired; give each feature its own name"
@@ -116,7 +124,7 @@ def _common_features(files: Sequence[OrientedFile]) -> tuple[list[str], Index, l
 
 
 def _feature_annotation(files: Sequence[OrientedFile], places: Index) -> Mapping[str, Array]:
-    """Take each feature's annotation from the first file that has it. Genotypes must count the same alleles."""
+    """Take each feature's annotation from the first file that has it. Alleles must agree in all."""
     features = {}
     for key in files[0].features:
         cells = np.full(places.shape[1], "", dtype=object)
@@ -142,7 +150,9 @@ def _stack(tables: Sequence[RawTable], names: list[str], places: Sequence[Index]
         spelt |= np.isin(own, list(raw.texts))
     marks = {raw.decimal for raw in tables} - {None}
     if len(marks) > 1:
-        raise ValueError(f"{tables[0].source} and the other files have different decimal marks; use one in all")
+        raise ValueError(
+            f"{tables[0].source} and the other files have different decimal marks; use one in all"
+        )
     decimal = marks.pop() if marks else None
 
     def cells(raw: RawTable, j: int) -> Array:

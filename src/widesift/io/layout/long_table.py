@@ -13,6 +13,7 @@ from widesift._messages import listing, quote
 from widesift._types import Index, Mask
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.layout.label_columns import find_column, find_name
+from widesift.io.layout.missing import is_coded
 from widesift.io.layout.oriented_file import OrientedFile, from_matrix
 from widesift.io.layout.samples import Roles
 from widesift.io.layout.shapes import Shape, fill_unlisted, likeliest_values, value_rank
@@ -20,7 +21,7 @@ from widesift.io.layout.sheets import Sheet
 from widesift.io.limits import check_size
 from widesift.io.raw_table import RawTable, Texts, number_texts
 from widesift.io.text.cells import MISSING, tidy
-from widesift.io.text.columns import holds_numbers, to_numbers
+from widesift.io.text.columns import IF_MISSING, holds_numbers, to_numbers
 
 _SAMPLE_NAME = re.compile(
     r"(?i)(r\.)?(sample|run|file|specimen|subject|patient|participant|individual|donor|mouse|animal|cell|barcode)"
@@ -114,7 +115,9 @@ class _Columns:
     def free(self, sample: int, feature: int) -> list[int]:
         """The columns that describe neither the samples nor the features, and do not just number the rows."""
         columns = range(self.raw.has_row_names, len(self.raw.names))
-        return [j for j in columns if not self[sample].decides(self[j]) and not self[feature].decides(self[j])]
+        return [
+            j for j in columns if not self[sample].decides(self[j]) and not self[feature].decides(self[j])
+        ]
 
 
 def widen(
@@ -144,7 +147,9 @@ def widen(
     if not used.all():
         texts, lines = {j: cells[rows] for j, cells in raw.texts.items()}, [raw.lines[i] for i in rows]
         raw = replace(raw, numbers=raw.numbers[rows], texts=texts, lines=lines)
-    return _pivot(_Columns(replace(raw, notes=(*raw.notes, *notes)), sheet, roles, ()), *keys, value, shape), roles
+    return _pivot(
+        _Columns(replace(raw, notes=(*raw.notes, *notes)), sheet, roles, ()), *keys, value, shape
+    ), roles
 
 
 def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
@@ -154,8 +159,16 @@ def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
     feature = None if shape.feature is None else find_column([raw], shape.feature, "--feature-column")[1]
     if sample is not None and feature is not None:
         return sample, feature
-    named = [j for j, name in enumerate(raw.names) if _SAMPLE_NAME.fullmatch(name) or _FEATURE_NAME.fullmatch(name)]
-    keys = {*raw.texts, *named, *(range(len(raw.names)) if len(raw.names) <= _FEW_VALUES else ()), sample, feature}
+    named = [
+        j for j, name in enumerate(raw.names) if _SAMPLE_NAME.fullmatch(name) or _FEATURE_NAME.fullmatch(name)
+    ]
+    keys = {
+        *raw.texts,
+        *named,
+        *(range(len(raw.names)) if len(raw.names) <= _FEW_VALUES else ()),
+        sample,
+        feature,
+    }
     keys -= {columns.target}
     if any(len(columns[j]) == n and any(columns.sample_signs(j)[:2]) for j in keys if j is not None):
         keys = set()  # each row is a sample of its own
@@ -168,7 +181,9 @@ def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
             continue
         is_feature = f == feature or any(of_features[f])
         is_sample = s == sample or any(of_samples[s])
-        if _is_long(columns, s, f, is_named=is_sample and is_feature, is_asked=shape.is_given or f == feature):
+        if _is_long(
+            columns, s, f, is_named=is_sample and is_feature, is_asked=shape.is_given or f == feature
+        ):
             pairs = len(columns[s].beside(columns[f]))
             scores[s, f] = (of_samples[s][0], of_features[f], pairs == n, of_samples[s][1:], pairs)
     if not scores:
@@ -196,6 +211,8 @@ def _is_long(columns: _Columns, s: int, f: int, *, is_named: bool, is_asked: boo
     has_value_name = any(value_rank(columns.raw.names[j]) for j in free)
     if is_named and (is_asked or has_value_name or len(free) == 1):
         return bool(free) and free != [columns.target]
+    if columns.sample_signs(f) > columns.sample_signs(s) and not is_asked:
+        return False  # the samples, if either, are the other column
     if not values or columns.target in free or len(columns[s].beside(columns[f])) < 0.9 * n:
         return False
     fewest = _FEWEST_FEATURES if len(free) == 1 else _FEWEST_IN_DOUBT
@@ -224,7 +241,10 @@ def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedF
         if len(blank := columns[j].firsts[columns.levels(j) == ""]):
             raise ValueError(f"{raw.locate(blank[0], j)} is empty; fill it in, or delete such rows")
     check_size(raw.source, len(samples), len(features), 9 * len(samples) * len(features))
-    advice = "a long table's values must be numbers, so correct or empty the cell"
+    if v in raw.texts and columns.roles.missing:
+        cells = np.where(is_coded(raw.texts[v], columns.roles.missing, raw.decimal), "", raw.texts[v])
+        raw = replace(raw, texts={**raw.texts, v: cells})
+    advice = f"{IF_MISSING}; otherwise correct it, since a long table's values must be numbers"
     numbers = to_numbers(raw, v, np.arange(len(raw.lines)), advice)
     values = np.full((len(samples), len(features)), np.nan, order="F")
     is_listed, is_filled = np.zeros(values.shape, dtype=bool), ~np.isnan(numbers)
@@ -246,7 +266,7 @@ def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedF
     if len(rows := np.flatnonzero(differs & _is_labelled(columns, s, of_samples)[samples.codes])):
         raise ValueError(
             f"{raw.source} has several values for the sample {quote(columns.at(s, rows[:1])[0])} and the "
-            f"feature {quote(columns.at(f, rows[:1])[0])} (first: {raw.place(rows[0])}); average the repeats, "
+            f"feature {quote(columns.at(f, rows[:1])[0])} (first: {raw.place(rows[0])}); average them, "
             "keep one with --where, or name finer columns with --id-column and --feature-column"
         )
     is_zero, notes = fill_unlisted(values, is_listed, shape)
@@ -263,7 +283,10 @@ def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedF
 
 def _is_labelled(columns: _Columns, s: int, described: Mapping[str, Texts]) -> Mask:
     """Mark the samples that may be used. Controls that are run on every plate usually have no label."""
-    if columns.target is not None and (labels := described.get(columns.raw.names[columns.target])) is not None:
+    if (
+        columns.target is not None
+        and (labels := described.get(columns.raw.names[columns.target])) is not None
+    ):
         return np.array([label not in MISSING for label in labels])
     listed = np.array([name in columns.listed for name in columns.levels(s)])
     return listed if listed.any() else ~listed

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widesift._objects import COUNTED_ALLELE
 from widesift._types import Mask
 from widesift.io.conventions import PLINK_START
 from widesift.io.layout.label_columns import name_key
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.raw_table import RawTable, Texts
 from widesift.io.text.cells import parse_number
-from widesift.matrix.table import COUNTED_ALLELE
 
 # Counts come down to 1 and fractions below it. Intensities, their logarithms and Ct values stay above this.
 _FAR_FROM_ZERO = 10

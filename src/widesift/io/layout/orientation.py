@@ -95,6 +95,12 @@ def _orient_matrix(
     n, p = matrix.values.shape
     if samples_in is not None:
         in_columns = samples_in == "columns"
+    elif matrix.sample_names and matrix.feature_names and (trained or sheet):
+        down, across = (
+            len(set(names).intersection(trained or (sheet.names if sheet else ())))
+            for names in (matrix.sample_names, matrix.feature_names)
+        )
+        in_columns = down > across if trained else across > down or not down
     elif trained is not None:
         in_columns = n == len(trained) != p
     else:

@@ -12,6 +12,7 @@ from widesift._types import Array
 from widesift.io.formats import read_file
 from widesift.io.formats.matrix_file import MatrixFile
 from widesift.io.formats.on_disk import OnDisk
+from widesift.io.layout.shapes import Shape
 from widesift.io.raw_table import RawTable, annotation_table, name_features, row_numbers
 from widesift.io.text.cells import tidy
 from widesift.matrix import Table
@@ -33,6 +34,8 @@ class OrientedFile:
     has_sample_names, has_feature_names : False for a bare matrix, whose axes are only numbered.
     sample_pattern : the pattern that chose and named the columns of a turned table as its samples.
     not_samples : without a pattern, the names of its other columns.
+    shape : how a long table, or files of one sample, were read.
+    sources : where several files were joined, a table of the one that each sample is from.
     """
 
     raw: RawTable
@@ -44,6 +47,8 @@ class OrientedFile:
     has_feature_names: bool = True
     sample_pattern: str | None = None
     not_samples: Sequence[str] = ()
+    shape: Shape = field(default_factory=Shape)
+    sources: RawTable | None = None
 
     @property
     def name(self) -> str:

@@ -10,18 +10,24 @@ from typing import Any
 from widesift._objects import trained_layer
 from widesift.io.formats import has_layer, read_file, read_object
 from widesift.io.formats.matrix_file import MatrixFile
-from widesift.io.layout.joining import join_files
-from widesift.io.layout.long_table import widen
-from widesift.io.layout.one_sample import MOST_COLUMNS, as_sample, hold_one_sample, source_names, with_first_row
-from widesift.io.layout.shapes import SHAPE, Shape
-from widesift.io.raw_table import RawTable
 from widesift.io.formats.on_disk import OnDisk
 from widesift.io.layout.identifiers import is_identifier_name
+from widesift.io.layout.joining import join_files
 from widesift.io.layout.label_columns import find_name, name_key
+from widesift.io.layout.long_table import widen
+from widesift.io.layout.one_sample import (
+    MOST_COLUMNS,
+    as_sample,
+    hold_one_sample,
+    source_names,
+    with_first_row,
+)
 from widesift.io.layout.orientation import orient
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.samples import Roles
+from widesift.io.layout.shapes import SHAPE, Shape
 from widesift.io.layout.sheets import CLS_COLUMN, Sheet
+from widesift.io.raw_table import RawTable
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,9 @@ class Request:
         if self.layer is not None or layer is None or not has_layer(self.data[0], layer):
             layer = self.layer
         if self.shape.is_given:
-            shape = replace(self.shape, unlisted_is_zero=shape.unlisted_is_zero, are_samples=shape.are_samples)
+            shape = replace(
+                self.shape, unlisted_is_zero=shape.unlisted_is_zero, are_samples=shape.are_samples
+            )
         return replace(self, layer=layer, shape=shape)
 
     def open(
@@ -151,6 +159,8 @@ class Request:
             file = as_sample(self._turned(content), name, self.shape, listed)
             if files and file.feature_names == (names := files[0].feature_names):
                 # The names would otherwise take ten times the memory of the values.
-                file = replace(file, raw=replace(file.raw, names=names), feature_names=names, features=files[0].features)
+                file = replace(
+                    file, raw=replace(file.raw, names=names), feature_names=names, features=files[0].features
+                )
             files.append(file)
         return files

@@ -128,7 +128,7 @@ def choose_samples(
             sample_names(raw, identifiers[0]) if identifiers else row_numbers(len(raw.lines))
         )
 
-    tables, used, n_unlabelled = [raw], np.ones(len(names), dtype=bool), 0
+    tables, used, n_unlabelled = [*filter(None, [file.sources]), raw], np.ones(len(names), dtype=bool), 0
     pattern = roles.sample_pattern if file.sample_pattern is None else None
     if pattern is not None:
         typed, names = names, names_by_pattern(pattern, names, raw.source)
@@ -159,7 +159,7 @@ def choose_samples(
     rows, labels, groups, label_name = np.flatnonzero(used), None, None, None
     if roles.target is not None:
         typed_home, column = find_column(as_typed, roles.target, "--target")
-        home = tables[0 if typed_home is as_typed[0] else -1]
+        home = tables[[table is typed_home for table in as_typed].index(True)]
         labels, label_notes = read_label_column(home, column, rows, typed_home.cells(column), roles.classes)
         labelled, label_name = labels.codes >= 0, home.names[column]
         rows, labels = rows[labelled], Coded(labels.codes[labelled], labels.levels)
@@ -181,6 +181,8 @@ def choose_samples(
     own = range(len(raw.names)) if file.kind != "table" else sorted({*reserved, *identifiers})
     spelt = own if file.kind == "table" else raw.texts
     described = {raw.names[j]: (raw.cells(j) if j in spelt else raw.numbers[:, j])[rows] for j in own}
+    if file.sources is not None:
+        described[file.sources.names[0]] = file.sources.cells(0)[rows]
     if sheet is not None:
         described |= {name: as_typed[0].cells(j)[rows] for j, name in enumerate(tables[0].names)}
     are_named = not is_counter(names) and any(name != str(i) for i, name in enumerate(names, 1))
@@ -277,6 +279,12 @@ def _place_in_sheet(
         return names, by_position(sheet, raw.source, len(names)), []
     candidates = {"": names} if id_column or raw.samples is not None else {}
     options = {id_column: names} if id_column else candidates | namings(raw, sheet.raw.names)
+    if file.sources is not None and sheet.names.isdisjoint(
+        names
+    ):  # it may label all of a file's cells at once
+        sources = file.sources.cells(0).tolist()
+        if not sheet.names.isdisjoint(sources) and (match := match_sheet(sheet, {"": sources}, raw.source)):
+            return names, join(sheet, match, raw.source), []
     match = match_sheet(sheet, options, raw.source)
     if match is None:
         raise no_match(sheet, raw.source, examples(candidates or namings(raw)))

@@ -51,7 +51,7 @@ def likeliest_values(names: Sequence[str]) -> list[str]:
 
 
 def fill_unlisted(values: Floats, is_listed: Mask, shape: Shape) -> tuple[bool | None, list[str]]:
-    """Put zeros where nothing was listed, if it is zeros that the data leaves out. Return that, and a note."""
+    """Put zeros where nothing was listed, if the data leaves zeros out. Return that, and a note."""
     is_zero = shape.unlisted_is_zero
     if not (count := is_listed.size - np.count_nonzero(is_listed)):
         return is_zero, []

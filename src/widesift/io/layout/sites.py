@@ -21,19 +21,22 @@ def site_keys(chromosomes: Sequence[str] | Array, positions: Sequence[str] | Arr
     """Spell each site as all formats would. One that is not placed is empty."""
     plain = {name: name.upper().removeprefix("CHR") for name in set(chromosomes)}
     plain = {name: _CHROMOSOMES.get(key, key) for name, key in plain.items() if key != "0"}
-    return [f"{plain[c]}:{p}" if c in plain and p != "0" else "" for c, p in zip(chromosomes, positions, strict=True)]
+    return [
+        f"{plain[c]}:{p}" if c in plain and p != "0" else ""
+        for c, p in zip(chromosomes, positions, strict=True)
+    ]
 
 
 def pair_variants(
     file: OrientedFile, metadata: Mapping[str, Any], wanted: Mapping[int, str]
-) -> tuple[dict[str, int], int]:
-    """Return the file's column for those of a model's features that it has, and how many have another name.
+) -> dict[str, int]:
+    """Return the file's column for those of a model's features that it has.
 
     Of the columns with a feature's name or position, the one whose alleles are most alike is taken.
     """
     features = file.features
     if COUNTED_ALLELE not in metadata or not {COUNTED_ALLELE, "position"} <= features.keys():
-        return {}, 0
+        return {}
     sites = {i: metadata[SITE][i] if SITE in metadata else _site_in(name) for i, name in wanted.items()}
     keys, columns = {*sites.values(), *map(stem, wanted.values())} - {""}, defaultdict(list)
     theirs = site_keys(features["chromosome"], features["position"])
@@ -50,7 +53,7 @@ def pair_variants(
                 scores[j] = score, file.feature_names[j] == name
         if scores:
             found[name] = max(scores, key=scores.__getitem__)
-    return found, sum(file.feature_names[j] != name for name, j in found.items())
+    return found
 
 
 def _site_in(name: str) -> str:
