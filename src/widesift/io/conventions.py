@@ -20,12 +20,11 @@ class NonFeature(NamedTuple):
     mark: str = ""
 
 
-_SUMMARY, _DECOY, _CONTAMINANT = "summary of a counter", "decoy", "contaminant"
+_SUMMARY, _DECOY, _CONTAMINANT = "counter's summary", "decoy", "contaminant"
 _CONTROL, _TAG = "control probe", "sample tag"
 NON_FEATURES = (
-    # HTSeq, whose early versions wrote no underscores, and to which R adds an X
-    NonFeature(_SUMMARY, r"(?:X?__)?(?:no_feature|too_low_aQual|not_aligned|alignment_not_unique)"),
-    NonFeature(_SUMMARY, r"X?__ambiguous|(?-i:ambiguous)"),
+    # HTSeq; R adds the X
+    NonFeature(_SUMMARY, r"X?__(?:no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"),
     NonFeature(_SUMMARY, r"N_(?:unmapped|multimapping|noFeature|ambiguous)"),  # STAR
     NonFeature(_SUMMARY, r"(?-i:UNMAPPED|UNGROUPED|UNINTEGRATED)(?:\|.+)?"),  # HUMAnN
     NonFeature(_DECOY, r"REV__.+", r"reverse|decoy", r"\+"),  # MaxQuant

@@ -8,6 +8,7 @@ import numpy as np
 
 from widesift._messages import listing, quote
 from widesift._types import Index, Mask
+from widesift.io.conventions import PLINK_MISSING
 from widesift.io.dataset import (
     COVARIATES,
     LAYER,
@@ -34,7 +35,7 @@ from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
 from widesift.io.layout.symbols import features_matching, find_symbols, listed_features
 from widesift.io.raw_table import REPEAT_MARK, as_run, number_texts, stem
-from widesift.io.text.cells import MISSING, parse_number
+from widesift.io.text.cells import MISSING
 from widesift.io.text.columns import (
     IF_MISSING,
     Coded,
@@ -86,12 +87,8 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     def named(given: Iterable[str], option: str) -> set[int]:
         return {j for name in given for j in features_matching(file.feature_names, symbols, name, option)}
 
-    # What reads as missing, or as a code for it, is kept as a class.
-    codes = {*roles.missing, *MISSING}
     classes = [
-        n
-        for n in options.keep
-        if n in codes or (parse_number(n, ".") is not None and n not in file.feature_names)
+        name for name in options.keep if _is_code(name, roles.missing) and name not in file.feature_names
     ]
     roles, keep = replace(roles, classes=classes), [name for name in options.keep if name not in classes]
     categorical = [name for name in options.categorical if name_key(name) not in adjusted]
@@ -143,6 +140,11 @@ def read_for_training(request: Request, options: FeatureOptions) -> Dataset:
     symbols = symbols and [symbols[j] for j in features] + [""] * len(added)
     notes += choice_notes + value_notes + covariates.notes
     return make_dataset(file, samples, X, names + added, covariates, notes, symbols, reasons, metadata)
+
+
+def _is_code(name: str, missing: Sequence[str]) -> bool:
+    """Whether a name in --keep could be a label that reads as missing."""
+    return name in missing or name in MISSING or name in (PLINK_MISSING, "0")
 
 
 def _code_columns(file: OrientedFile, rows: Index, usable: Mask, forced: list[int]) -> dict[int, Coded]:

@@ -28,7 +28,7 @@ def test_what_tools_add_is_left_out_unless_kept(name, in_rows):
 
 
 def test_genes_that_look_a_little_like_those_stay():
-    frame = counts(names=["REV1", "CON1", "NEGR1", "POSTN", "HTOR1", "N4BP1", "CMO1", *GENES])
+    frame = counts(names=["REV1", "CON1", "NEGR1", "POSTN", "HTOR1", "N4BP1", "CMO1", "ambiguous", *GENES])
     assert_is_the_study(read(write(frame)), frame)
 
 

@@ -61,6 +61,7 @@ def test_a_code_holds_for_labels_and_covariates_but_spares_names_and_a_column_of
     write_sheet(range(24), group=["-99.0", *[1, 0] * 11, 1], sex=[0, 1, 1] * 8, age=[*range(23), -99])
     data = read(write(counts().set_axis(range(24), axis=1).T), missing=[0, -99], covariates=["sex", "age"])
     assert (data.sample_names[0], list(data.y[:2])) == ("1", ["1", "0"])
+    assert read(missing=-99, where="age<5").sample_names == list("1234")
     assert data.X[["sex", "age"]].isna().sum().tolist() == [0, 1]
 
 

@@ -83,6 +83,16 @@ def test_barcodes_join_patients_unless_one_has_two_samples():
     assert (data.sample_names, list(data.y)) == (patients, Y)
 
 
+def test_the_pattern_that_is_offered_works_where_barcodes_vary():
+    patients = [f"TCGA-ZZ-X{i:03}" for i in range(24)]
+    write_sheet(patients)
+    frame = counts().set_axis([f"{name}-01A-11R-A{i}B-07" for i, name in enumerate(patients)], axis=1)
+    with pytest.raises(ValueError, match="--sample-pattern") as error:
+        read(write(frame.assign(**{"TCGA-ZZ-X003-11A-01R-A3B-07": 5})))
+    data = read(sample_pattern=str(error.value).split("'")[-4])
+    assert (data.sample_names, list(data.y)) == (patients, Y)
+
+
 def test_a_name_that_holds_two_samples_is_refused():
     write_sheet([f"S{i}" for i in range(1, 25)])
     write(counts().set_axis([f"S{i}_S{25 - i}_L001" for i in range(1, 25)], axis=1))

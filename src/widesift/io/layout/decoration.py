@@ -37,8 +37,19 @@ class Decorated(NamedTuple):
     @property
     def pattern(self) -> str:
         """A --sample-pattern that takes the names with this decoration."""
-        before, after = (re.escape(part).replace("\\ ", " ") for part in (self.before, self.after))
-        return f"^{before}(.+){after}$"
+        return f"^{_escaped(self.before)}(.+){_escaped(self.after)}$"
+
+    @property
+    def loose_pattern(self) -> str:
+        """The same where the decoration varies, as a barcode's does: only the words next to the key count."""
+        before, after = list(_TOKEN.finditer(self.before)), _TOKEN.search(self.after)
+        start = _escaped(self.before[before[-1].start() :]) if before else "^"
+        key = "[^\\W_]+".join(map(_escaped, re.split(r"[^\W_]+", self.key)))
+        return f"{start}({key}){_escaped(self.after[: after.end()]) if after else '$'}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"\\([ -])", r"\1", re.escape(text)) if "\\" not in text else re.escape(text)
 
 
 def find_keys(names: Sequence[str], keys: Collection[str]) -> dict[int, list[Decorated]]:
@@ -83,7 +94,10 @@ def ambiguity(names: Sequence[str], found: dict[int, list[Decorated]]) -> str | 
     key, places = max(by_key.items(), key=lambda item: len({names[i] for i in item[1]}))
     if len({names[i] for i in places}) == 1:
         return None
-    patterns = " or ".join(f"'{found[i][0].pattern}'" for i in places[:5])
+    blocks = Counter(each[0].pattern for each in found.values())
+    options = [found[i][0] for i in places[:5]]
+    is_regular = any(2 * blocks[each.pattern] > len(by_key) for each in options)
+    patterns = " or ".join(f"'{each.pattern if is_regular else each.loose_pattern}'" for each in options)
     return (
         f"the sample {quote(key)} fits {listing(names[i] for i in places)}; choose with --sample-pattern, "
         f"whose group is the sample's name: {patterns}"

@@ -147,15 +147,15 @@ def choose_samples(
                 f"Left out {n_unlabelled:,} of {len(names):,} samples that are not in {sheet.raw.source}: "
                 f"{listing(names[i] for i in np.flatnonzero(absent))}."
             )
+    as_typed, tables = tables, [_without_codes(table, roles) for table in tables]
+    file = file_without_codes(file, tables[-1], roles.missing)
     for condition in roles.where:
         before, text = np.count_nonzero(used), condition.column + condition.sign + condition.value
-        used &= condition.holds(tables)
+        used &= condition.holds(tables if condition.sign in _ORDER else as_typed)
         if not used.any():
             raise ValueError(f"no sample of {raw.source} is left after --where {quote(text)}; loosen it")
         notes.append(f"Kept {np.count_nonzero(used):,} of {before:,} samples where {quote(text)}.")
 
-    as_typed, tables = tables, [_without_codes(table, roles) for table in tables]
-    file = file_without_codes(file, tables[-1], roles.missing)
     rows, labels, groups, label_name = np.flatnonzero(used), None, None, None
     if roles.target is not None:
         typed_home, column = find_column(as_typed, roles.target, "--target")
