@@ -58,7 +58,7 @@ def by_name(estimator: Any, X: Any) -> Any:
             if hasattr(estimator, "reference_"):
                 estimator.check_coverage(~absent)
                 columns[np.intersect1d(estimator.reference_.features, absent.nonzero())] += 1
-            table = table.beside(np.tile(np.float32([0, np.nan]), (len(table), 1)))
+            table = table.beside(np.tile(np.array([0, np.nan], np.float32), (len(table), 1)))
         table = table.take(columns)
     return replace(table, names=known, metadata={SAMPLE_NAMES: X.obs_names.tolist()})
 

@@ -26,6 +26,7 @@ from widesift.io.layout.covariates import Covariates, append_covariates, covaria
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.request import Request
 from widesift.io.layout.samples import SampleRows, choose_samples
+from widesift.io.layout.shapes import Shape
 from widesift.io.layout.sites import pair_variants
 from widesift.io.layout.symbols import respelled
 from widesift.io.limits import check_size
@@ -89,6 +90,7 @@ def read_for_model(
         [names[i] for i in model.levels_], measured, model.metadata_.get(NOT_SAMPLES, ())
     )
 
+    as_zero |= bool(request.shape.unlisted_is_zero) and file.shape != Shape()
     columns, notes = _pair_features(file, model, measured, impute=impute, as_zero=as_zero)
     classes = {"", *map(str, model.classes_)}
     labelling = [j for j, cells in file.raw.texts.items() if set(cells) <= classes]

@@ -104,6 +104,39 @@ def test_unlisted_counts_are_zero_and_unlisted_intensities_missing(scale, unlist
     check(ws.read(saved(long(wide=wide).query("count > 0")), target="group"), wide.mask(wide == 0, unlisted))
 
 
+def test_a_new_long_table_need_not_list_its_zeros():
+    wide = (WIDE % 5).assign(g0x=9 * (Y == "case") + WIDE.g0x % 2 * (Y == "case"))
+    table = long(wide=wide).query("count > 0")
+    data = ws.read(saved(table), target="group")
+    assert labels(ws.SparseLDA().fit(data.table, data.y), saved(table.query("mouse == 'K00'"))) == {
+        "K00": "ctl"
+    }
+
+
+def test_rows_that_each_file_numbers_are_not_the_same_samples():
+    for name, rows in (("a.csv", slice(12)), ("b.csv", slice(12, 24))):
+        WIDE.assign(group=Y)[rows].reset_index(drop=True).to_csv(name)
+    data = ws.read(["a.csv", "b.csv"], target="group")
+    assert (data.X.shape, data.groups) == (WIDE.shape, None)
+
+
+def test_a_protein_quantity_that_is_repeated_for_its_peptides():
+    table = long("Run", "Protein.Group", "PG.MaxLFQ")
+    table = pd.concat([table.assign(**{"Precursor.Id": table["Protein.Group"] + end}) for end in "KR"])
+    check(ws.read(saved(table.assign(RT=np.arange(len(table)) / 7)), target="group"))
+
+
+def test_replicates_under_unknown_names_are_never_samples():
+    with pytest.raises(ValueError, match="several values"):
+        ws.read(saved(pd.concat([long("a", "b", "c", WIDE + k) for k in range(3)])), target="group")
+
+
+def test_a_trial_of_a_few_compounds_is_not_a_long_table():
+    table = long("patient", "compound", "level", WIDE.iloc[:, :3])
+    table = table.join(pd.DataFrame(np.random.default_rng(0).random((72, 40))).add_prefix("f"))
+    assert len(ws.read(saved(table), target="group").X) == 72
+
+
 def test_repeated_visits_are_not_a_long_table():
     table = long("subject", "visit", "weight", WIDE.iloc[:, :6])
     table["height"] = np.random.default_rng(0).random(len(table))

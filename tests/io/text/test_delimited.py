@@ -142,8 +142,8 @@ def test_bad_input_names_the_cause(read, content, message):
 
 
 def test_other_formats_are_refused_by_name(read):
-    with pytest.raises(ValueError, match=r"\.rds file.*write\.csv"):
-        read(zipped(CLEAN), name="table.RDS")
+    with pytest.raises(ValueError, match=r"a MATLAB file.*CSV"):
+        read(zipped(CLEAN), name="table.MAT")
 
 
 @pytest.mark.parametrize(("separator", "mark"), [("\t", ","), (";", "."), (";", ",")])

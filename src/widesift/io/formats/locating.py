@@ -92,6 +92,8 @@ def data_sets(path: Path, besides: Collection[Path] = ()) -> list[Path]:
         return [bed if not path.exists() and bed.exists() else path]
     others = {other.expanduser().resolve() for other in besides}
     matrices, tables, folders = _contents(path, others)
+    if len(folders) == 1 and not (matrices or tables):
+        return data_sets(folders[0], besides)
     # A table beside a matrix format, or beside 10x folders, is their sample sheet.
     if not matrices and (not tables or sum(any(f.glob("*.mtx*")) for f in folders) > 1):
         matrices = [file for folder in folders for file in _data_within(folder, others)]

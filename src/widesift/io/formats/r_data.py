@@ -33,6 +33,7 @@ def read_r(
 
     with library_errors(path, _KIND):
         parsed = rdata.parser.parse_data(content, extension=path.suffix.lower())
+        _skip_functions(parsed.object, rdata.parser.RObjectType)
         saved = rdata.conversion.convert(
             parsed, {**makers, "data.frame": make_frame}, default_encoding=parsed.extra.encoding or "utf-8"
         )
@@ -51,6 +52,14 @@ def read_r(
         problem = "holds several tables" if layer is None else f"has no table {quote(layer)}"
         raise ValueError(f"{path.name} {problem}; give --layer one of {listing(found, 10)}")
     return _read_table(found[layer], path, as_text, decimal)
+
+
+def _skip_functions(node: Any, types: Any) -> None:
+    """Blank the functions of a saved workspace, some of which the library fails to convert."""
+    while node.info.type == types.LIST:
+        item, node = node.value
+        if item.info.type == types.CLO:
+            item.info.type = types.NILVALUE
 
 
 def _tables(value: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -81,7 +81,7 @@ def _read_sheet(path: Path, book: Any, name: str) -> Rows:
         markup = sheet_markup(path, name)
     check_size(path.name, 0, 0, _CELL_BYTES * extent(markup))
     with library_errors(path, _KIND):
-        may_merge = not markup or b"mergeCell " in markup
+        may_merge = b"mergeCell " in markup or path.suffix.lower() == ".xls"
         sheet = book.get_sheet_by_name(name, load_merged_cells=may_merge)
         rows: Rows = sheet.to_python(skip_empty_area=False)
         for i, j, text in error_cells(markup):

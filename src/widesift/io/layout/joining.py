@@ -12,6 +12,7 @@ from widesift._messages import counted, listing, quote
 from widesift._objects import COUNTED_ALLELE, OTHER_ALLELE
 from widesift._types import Array, Index
 from widesift.io.formats.on_disk import OnDisk
+from widesift.io.layout.identifiers import is_counter
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.shapes import Shape, fill_unlisted
 from widesift.io.limits import check_size
@@ -116,7 +117,8 @@ def _common_features(files: Sequence[OrientedFile]) -> tuple[list[str], Index, l
             f"{first.name} and {differing[0].name} list their features differently, and several are named "
             f"{quote(repeats[0])}, so those cannot be paired; give each feature its own name"
         )
-    if first.shape != Shape() or (everywhere := (places >= 0).all(axis=0)).all():
+    everywhere = np.asarray((places >= 0).all(axis=0))
+    if first.shape != Shape() or everywhere.all():
         return names, places, []
     lost = [name for name, is_kept in zip(names, everywhere, strict=True) if not is_kept]
     note = f"Left out {counted(len(lost), 'feature')} that some of the files lack: {listing(lost)}."
@@ -165,6 +167,8 @@ def _stack(tables: Sequence[RawTable], names: list[str], places: Sequence[Index]
         for j in np.flatnonzero(spelt).tolist()
     }
     numbers[:, spelt] = np.nan
+    if 0 in texts and all(raw.samples is None and is_counter(raw.cells(0).tolist()) for raw in tables):
+        texts[0] = np.array(row_numbers(len(numbers)), dtype=object)  # each file numbered its own rows
     lines = [line for raw in tables for line in raw.lines]
     return replace(tables[0], names=names, numbers=numbers, texts=texts, lines=lines, decimal=decimal)
 

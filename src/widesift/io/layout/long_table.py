@@ -132,6 +132,8 @@ def widen(
     if (keys := _find_keys(columns, shape)) is None:
         return None
     value = _find_value(columns, *keys, shape)
+    if shape.feature is None and trained is None:
+        keys = keys[0], _measured(columns, *keys, value)
     # A condition on a column that varies within a sample chooses rows, such as those that passed a check.
     used, later, notes = np.ones(len(raw.lines), dtype=bool), [], []
     for condition in roles.where:
@@ -170,14 +172,15 @@ def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
         feature,
     }
     keys -= {columns.target}
-    if any(len(columns[j]) == n and any(columns.sample_signs(j)[:2]) for j in keys if j is not None):
-        keys = set()  # each row is a sample of its own
     repeating = sorted(j for j in keys if j is not None and 1 < len(columns[j]) < n)
+    distinct = (j for j in keys if j is not None and len(columns[j]) == n)
+    if len(repeating) < 2 or any(any(columns.sample_signs(j)[:2]) for j in distinct):
+        repeating = []  # each row is a sample of its own, or a feature
     of_samples = {j: columns.sample_signs(j) for j in repeating if sample in (None, j)}
     of_features = {j: columns.feature_signs(j) for j in repeating if feature in (None, j)}
     scores = {}
     for s, f in permutations(repeating, 2):
-        if s not in of_samples or f not in of_features or columns[s].decides(columns[f]):
+        if s not in of_samples or f not in of_features:
             continue
         is_feature = f == feature or any(of_features[f])
         is_sample = s == sample or any(of_samples[s])
@@ -202,21 +205,41 @@ def _find_keys(columns: _Columns, shape: Shape) -> tuple[int, int] | None:
 def _is_long(columns: _Columns, s: int, f: int, *, is_named: bool, is_asked: bool) -> bool:
     """Whether the table has values for those samples and features, and not just two columns of categories."""
     n, width = len(columns.raw.lines), len(columns[f])
-    if not is_named and not (2 * n > len(columns[s]) * width >= 0.9 * n and len(columns[s]) > 2):
+    grid = len(columns[s]) * width
+    if not is_named and (len(columns[s]) < 3 or width < _FEWEST_FEATURES or 10 * n < grid):
         return False
-    if columns[f].decides(columns[s]):
+    if columns[f].decides(columns[s]) or columns[s].decides(columns[f]):
         return False
     free = columns.free(s, f)
     values = [j for j in free if columns.is_numeric(j) and j != columns.target]
-    has_value_name = any(value_rank(columns.raw.names[j]) for j in free)
-    if is_named and (is_asked or has_value_name or len(free) == 1):
-        return bool(free) and free != [columns.target]
+    has_value = len(free) == 1 or any(value_rank(columns.raw.names[j]) for j in free)
+    if is_named and (is_asked or has_value):
+        # A trial may have a row for each patient and compound, and its features in many columns.
+        is_wide = len(free) > width and (columns.target in free or len(values) > _FEWEST_IN_DOUBT)
+        return bool(free) and free != [columns.target] and (is_asked or not is_wide)
+    if not values or columns.target in free or len(free) > _FEW_VALUES:
+        return False
     if columns.sample_signs(f) > columns.sample_signs(s) and not is_asked:
         return False  # the samples, if either, are the other column
-    if not values or columns.target in free or len(columns[s].beside(columns[f])) < 0.9 * n:
-        return False
-    fewest = _FEWEST_FEATURES if len(free) == 1 else _FEWEST_IN_DOUBT
-    return width >= fewest and len(free) <= _FEW_VALUES
+    pairs = len(columns[s].beside(columns[f]))
+    if 2 * pairs > grid and pairs >= 0.9 * n:
+        return len(free) == 1 or width >= _FEWEST_IN_DOUBT
+    # With many gaps or repeats, it takes more signs.
+    recur = pairs >= 0.9 * grid or (pairs >= 3 * width and not columns.is_numeric(f))
+    return recur and has_value and width >= _FEWEST_IN_DOUBT and any(columns.sample_signs(s))
+
+
+def _measured(columns: _Columns, s: int, f: int, v: int) -> int:
+    """Return the column of what the values measure, as a protein's quantity is repeated for its peptides."""
+    coarser = [
+        j
+        for j in columns.raw.texts
+        if columns.feature_signs(j)[1]
+        and len(columns[j]) < len(columns[f])
+        and columns[f].decides(columns[j])
+        and columns[s].beside(columns[j]).decides(columns[v])
+    ]
+    return max(coarser, key=lambda j: len(columns[j]), default=f)
 
 
 def _find_value(columns: _Columns, sample: int, feature: int, shape: Shape) -> int:
@@ -241,6 +264,11 @@ def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedF
         if len(blank := columns[j].firsts[columns.levels(j) == ""]):
             raise ValueError(f"{raw.locate(blank[0], j)} is empty; fill it in, or delete such rows")
     check_size(raw.source, len(samples), len(features), 9 * len(samples) * len(features))
+    if not columns.is_numeric(v) and not columns.roles.missing:
+        raise ValueError(
+            f"{raw.source} is a long table whose values are words ({listing(columns.levels(v), 3)}); code them "
+            "as numbers, or pivot it to one row for each sample"
+        )
     if v in raw.texts and columns.roles.missing:
         cells = np.where(is_coded(raw.texts[v], columns.roles.missing, raw.decimal), "", raw.texts[v])
         raw = replace(raw, texts={**raw.texts, v: cells})

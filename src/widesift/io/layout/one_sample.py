@@ -62,6 +62,25 @@ def with_first_row(raw: RawTable, samples: Collection[str]) -> RawTable:
     )
 
 
+def with_values(raw: RawTable, title: str | None) -> RawTable:
+    """Leave out the other columns of numbers, if the table has one of that title or number."""
+    chosen = None if title is None else find_name(raw.names, _spelt(title), "--value-column")
+    if chosen is None:
+        return raw
+    kept = sorted({0, *raw.texts, chosen})
+    return replace(
+        raw,
+        names=[raw.names[j] for j in kept],
+        numbers=raw.numbers[:, kept],
+        texts={to: raw.texts[j] for to, j in enumerate(kept) if j in raw.texts},
+        word_rows={i: cells[kept] for i, cells in raw.word_rows.items()},
+    )
+
+
+def _spelt(title: str) -> str:
+    return f"column {title}" if title.isdigit() else title
+
+
 def hold_one_sample(files: Sequence[OrientedFile]) -> bool:
     """Whether tables, turned as if their features were in rows, are each about one sample.
 
@@ -79,8 +98,9 @@ def as_sample(file: OrientedFile, name: str, shape: Shape, listed: Collection[st
     """Keep the column of values, under the file's `name` unless it has one that the sheet has `listed`."""
     raw, columns = file.raw, file.raw.samples or []
     if shape.value is not None and (shape.is_given or len(columns) > 1):
-        given = f"column {shape.value}" if shape.value.isdigit() else shape.value
-        found = [] if (i := find_name(columns, given, "--value-column")) is None else [columns[i]]
+        found = (
+            [] if (i := find_name(columns, _spelt(shape.value), "--value-column")) is None else [columns[i]]
+        )
     else:
         found = likeliest_values(columns)
     if len(found) != 1:
@@ -98,4 +118,6 @@ def as_sample(file: OrientedFile, name: str, shape: Shape, listed: Collection[st
         samples=[found[0] if found[0] in listed and name not in listed else name],
         notes=(*raw.notes, *[note] * (len(columns) > 1)),
     )
-    return replace(file, raw=raw, shape=Shape(value=found[0] if len(columns) > 1 else None, are_samples=True))
+    return replace(
+        file, raw=raw, shape=Shape(value=found[0] if len(columns) > 1 else shape.value, are_samples=True)
+    )

@@ -21,6 +21,7 @@ from widesift.io.layout.one_sample import (
     hold_one_sample,
     source_names,
     with_first_row,
+    with_values,
 )
 from widesift.io.layout.orientation import orient
 from widesift.io.layout.oriented_file import OrientedFile
@@ -129,7 +130,8 @@ class Request:
         if isinstance(content, MatrixFile):
             raise ValueError(f"{content.source} is a matrix among files of one sample each; leave it out")
         roles = replace(self.roles, sample_pattern=None, trained_pattern=None)
-        return orient(with_first_row(content, self._listed), "columns", None, roles, None, ())
+        raw = with_values(with_first_row(content, self._listed), self.shape.value)
+        return orient(raw, "columns", None, roles, None, ())
 
     def _are_samples(self, contents: list[RawTable | MatrixFile], trained: Collection[str] | None) -> bool:
         """Whether the first files show that each is one sample. A model may be given one such file alone."""
