@@ -99,11 +99,12 @@ _groups = _together(
 _model = click.argument("model", type=click.Path(exists=True, path_type=Path))
 _matching = _together(
     _flag("--impute-missing", "Fill absent features with their training means."),
+    _flag("--absent-as-zero", "Take features that DATA does not list as zero, as for taxa."),
     _flag("--skip-scale-check", "Label values on another scale than in training."),
 )
 _table = _together(
     # Not required to exist: a PLINK prefix names no file.
-    click.argument("data", type=click.Path(path_type=Path)),
+    click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path)),
     _option("--labels SHEET", "A sample sheet, or a CLS file.", type=_FILE),
     _option(
         "--where CONDITION",
@@ -111,10 +112,16 @@ _table = _together(
         multiple=True,
     ),
     _option("--id-column COLUMN", "Sample names (default: found from the table)."),
+    _option("--feature-column COLUMN", "A long table's feature names (default: found)."),
+    _option("--value-column COLUMN", "The values of a long table, or of a file for each sample."),
+    _option(
+        "--sample-pattern REGEX", "Chooses the samples; its group is the name, as in 'LFQ intensity (.+)'."
+    ),
+    _option("--missing CODE", "Another code for a missing value, such as 0. Repeat for more.", multiple=True),
     click.option(
         "--samples-in", type=click.Choice(["rows", "columns"]), help="The table's layout (default: found)."
     ),
-    _option("--layer NAME", "The matrix of h5ad or Zarr: X, raw or a layer."),
+    _option("--layer NAME", "The matrix of h5ad or Zarr (X, raw or a layer), an R object, or DS in VCF."),
     _option("--worksheet NAME", "The worksheet of an xlsx DATA."),
     _option("--labels-worksheet NAME", "The worksheet of an xlsx SHEET."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if the file is ambiguous."),
@@ -124,7 +131,7 @@ _labelled_table = _together(
     _table,
     _columns("--drop", "Leave out a feature, or all that fit a pattern such as 'MT-*'."),
     _option("--only LIST", "Use only these features, one on each line.", type=_FILE),
-    _columns("--keep", "Use a column that looks like an identifier or restates the label."),
+    _columns("--keep", "Use a feature that would be left out, or a label such as NA."),
     _columns("--categorical", "Read numeric codes as categories."),
     _option("--annotation TABLE", "Show the features' symbols from here.", type=_FILE),
     _option("--annotation-worksheet NAME", "The worksheet of an xlsx TABLE."),
@@ -136,8 +143,9 @@ _labelled_table = _together(
 def cli() -> None:
     """Find the few features that tell classes apart in very wide data, and classify with them.
 
-    Start with `widesift demo`. DATA is a table in either orientation (CSV, TSV, xlsx, Parquet), or a NumPy,
-    GEO series matrix, GCT, 10x, h5ad, Zarr, PLINK or VCF file.
+    Start with `widesift demo`. DATA is a table in either orientation or long (CSV, TSV, xlsx, Parquet), or
+    an R, NumPy, GEO series matrix, GCT, 10x, h5ad, Zarr, PLINK or VCF file. Several files, or a folder with
+    one for each sample, are joined.
     """
 
 
@@ -214,7 +222,7 @@ def fit(**options: Any) -> None:
 @cli.command()
 @_model
 @_table
-@_out_file
+@_option("--out FILE", "The CSV, TSV or h5ad to write.", type=_OUT, required=True)
 @_matching
 @_resources
 @_force

@@ -12,6 +12,7 @@ import pandas as pd
 
 import widesift as ws
 from widesift._messages import listing, quote
+from widesift._objects import COUNTED_ALLELE
 from widesift._runtime.threads import threads
 from widesift.cli.outputs import (
     MODEL_FILE,
@@ -25,7 +26,6 @@ from widesift.cli.summary import print_data, print_result, summarise
 from widesift.cli.terminal import explain_compiling, progress_bar, say
 from widesift.io.dataset import Dataset
 from widesift.io.layout.label_columns import find_name
-from widesift.matrix.table import COUNTED_ALLELE
 from widesift.recipe.labels import read_labels
 from widesift.report.confounding import confounded_columns, confounding_caution
 from widesift.report.data_faults import data_cautions
@@ -40,7 +40,7 @@ _TABLES = ("features.csv", "coefficients.csv", "out_of_fold.csv")
 RESULT_FILES = ("report.html", MODEL_FILE, *_TABLES, "summary.json")
 
 
-def run_fit(data: Path, out: Path, *, force: bool, **options: Any) -> None:
+def run_fit(data: tuple[Path, ...], out: Path, *, force: bool, **options: Any) -> None:
     """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
     reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}
