@@ -6,6 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import (
     accuracy,
+    cohorts,
     gpu,
     honesty,
     interfaces,
@@ -25,6 +26,7 @@ MODULES = (
     paths,
     accuracy,
     panels,
+    cohorts,
     honesty,
     screen,
     predict,

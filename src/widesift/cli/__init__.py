@@ -33,6 +33,18 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def _priors(text: str) -> str | dict[str, float]:
+    if text == "uniform":
+        return text
+    # A comma ends an entry only after its number, so that a class may have one in its name.
+    entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+(?:[eE]-?\d+)?)\s*(?:,|$)"
+    pairs = re.findall(entry, text)
+    priors = {name: float(share) for name, share in pairs}
+    if not pairs or re.sub(entry, "", text) or len(priors) < len(pairs):
+        raise click.BadParameter(f"{text!r} is not 'uniform' or a share for each class, as in 'a=0.1,b=0.9'")
+    return priors
+
+
 def _option(usage: str, text: str, **settings: Any) -> Decorator:
     """`usage` is the option and its placeholder, as the help shows them."""
     name, metavar = usage.split()
@@ -101,6 +113,11 @@ _matching = _together(
     _flag("--impute-missing", "Fill absent features with their training means."),
     _flag("--absent-as-zero", "Take features that DATA does not list as zero, as for taxa."),
     _flag("--skip-scale-check", "Label values on another scale than in training."),
+    _flag("--align", "Fit the model to a cohort from another platform or lab, without its labels."),
+    _option(
+        "--shares SHARES", "For --align: as in 'case=0.8,control=0.2' (default: estimated).", type=_priors
+    ),
+    _option("--reference COLUMN", "For --align: the labels of a few samples, and blank for the rest."),
 )
 _table = _together(
     # Not required to exist: a PLINK prefix names no file.
@@ -161,18 +178,6 @@ def demo(**options: Any) -> None:
     run_demo(**options)
 
 
-def _priors(text: str) -> str | dict[str, float]:
-    if text == "uniform":
-        return text
-    # A comma ends an entry only after its number, so that a class may have one in its name.
-    entry = r"\s*(.+?)\s*=\s*(\d*\.?\d+(?:[eE]-?\d+)?)\s*(?:,|$)"
-    pairs = re.findall(entry, text)
-    priors = {name: float(share) for name, share in pairs}
-    if not pairs or re.sub(entry, "", text) or len(priors) < len(pairs):
-        raise click.BadParameter(f"{text!r} is not 'uniform' or a share for each class, as in 'a=0.1,b=0.9'")
-    return priors
-
-
 @cli.command()
 @_labelled_table
 @_groups
@@ -224,6 +229,7 @@ def fit(**options: Any) -> None:
 @_table
 @_option("--out FILE", "The CSV, TSV or h5ad to write.", type=_OUT, required=True)
 @_matching
+@_option("--save-aligned FILE", "For --align: save the model, for later samples from that source.", type=_OUT)
 @_resources
 @_force
 def predict(**options: Any) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 import widesift as ws
 from widesift._messages import counted, listing
 from widesift._types import Array, Mask
+from widesift.cli.aligning import read_cohort
 from widesift.cli.outputs import (
     check_outputs,
     format_frame,
@@ -47,7 +48,7 @@ def run_evaluate(
     check_outputs([out / name for name in RESULT_FILES], inputs, force=force)
     classes = [str(label) for label in fitted.classes_]
     with explain_compiling():
-        dataset = ws.read(data, model=fitted, **reading)
+        fitted, dataset, is_reference = read_cohort(fitted, data, **reading)
         truth = _as_classes(np.asarray(dataset.y), classes)
         dataset = replace(dataset, y=truth)
         if reading["groups"] is None:
@@ -59,7 +60,7 @@ def run_evaluate(
     result.insert(1, "label", truth)
     result["in_training"] = trained
     # Training samples would flatter the error. If there are no others, the verdict says what it is worth.
-    counts = (~trained | trained.all()) & found.is_labelled
+    counts = (~trained | trained.all()) & found.is_labelled & ~is_reference
     if not counts.any():
         raise ValueError(" ".join(["no new sample can be scored.", *blank_samples(dataset, found)]))
     scored = result[counts]
@@ -75,6 +76,10 @@ def run_evaluate(
     verdict = judge(measures, fitted, is_cohort=True)
     cautions = [*verdict.cautions, *far_samples(scored), *confounding_caution(confounded)]
     cautions += blank_samples(dataset, found)
+    if is_reference.any():
+        cautions.append(
+            f"Left out {counted(int(is_reference.sum()), 'reference sample')}, which aligned the model."
+        )
     if unseen:
         cautions.insert(
             0, f"Classes that the model never saw, whose samples all count as errors: {listing(unseen)}."
@@ -84,6 +89,7 @@ def run_evaluate(
     page = cohort_page(fitted, dataset, measures, scored, found.variates[counts], features, verdict)
     summary = summarise(dataset, measures, verdict) | {
         "n_selected": len(selected_names(features)),
+        "shares": fitted.shares_,
         "unseen_classes": unseen,
         "training_samples": repeated,
         "n_far": scored[FAR].sum(),

@@ -1,6 +1,5 @@
 """`widesift fit`: tune, fit and assess a model, and report on it."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from inspect import signature
@@ -19,6 +18,7 @@ from widesift.cli.outputs import (
     check_outputs,
     format_frame,
     format_json,
+    format_model,
     input_files,
     write_outputs,
 )
@@ -122,7 +122,7 @@ def fit_and_write(
     held_out["sample"] = np.array(dataset.sample_names, dtype=object)[held_out["sample"]]
     held_out[["repeat", "fold"]] += 1
     tables = feature_table(features, with_symbols=bool(dataset.symbols)), coefficient_table(model), held_out
-    contents = page.encode(), _saved(model), *map(format_frame, tables), format_json(summary)
+    contents = page.encode(), format_model(model), *map(format_frame, tables), format_json(summary)
     write_outputs({out / name: text for name, text in zip(RESULT_FILES, contents, strict=True)}, force=force)
 
     print_data(summary)
@@ -169,10 +169,3 @@ def _named(dataset: Dataset, typed: Sequence[str], option: str) -> list[str]:
             raise ValueError(f"--{option} names {quote(word)}, which is not a feature")
         features += found
     return features
-
-
-def _saved(model: Any) -> bytes:
-    """The model passes through memory so that all the files replace earlier ones together."""
-    with tempfile.TemporaryDirectory() as scratch:
-        ws.save(model, Path(scratch, MODEL_FILE))
-        return Path(scratch, MODEL_FILE).read_bytes()

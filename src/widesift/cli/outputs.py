@@ -136,3 +136,12 @@ def write_outputs(contents: Mapping[Path, bytes], *, force: bool) -> None:
             advice = "no result was written; free some space, or choose another --out"
             raise OSError(error.errno, f"{error.strerror}, so {advice}", str(path)) from None
         raise
+
+
+def format_model(model: Any) -> bytes:
+    """The model passes through memory so that all the files replace earlier ones together."""
+    from widesift.io.model_file import save  # it needs scikit-learn, which `screen` does without
+
+    with tempfile.TemporaryDirectory() as scratch:
+        save(model, Path(scratch, MODEL_FILE))
+        return Path(scratch, MODEL_FILE).read_bytes()

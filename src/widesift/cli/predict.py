@@ -9,11 +9,13 @@ import pandas as pd
 
 from widesift._messages import listing, quote
 from widesift._runtime.optional import import_optional
+from widesift.cli.aligning import read_cohort
 from widesift.cli.outputs import (
     check_outputs,
     check_table_name,
     format_frame,
     format_h5ad,
+    format_model,
     input_files,
     model_file,
     write_outputs,
@@ -21,27 +23,34 @@ from widesift.cli.outputs import (
 from widesift.cli.terminal import explain_compiling, tell
 from widesift.io.dataset import Dataset
 from widesift.io.model_file import load
-from widesift.io.reading import read
 from widesift.recipe.model import Prediction
 
 FAR = "far_from_every_class"
 
 
-def run_predict(model: Path, data: tuple[Path, ...], out: Path, *, force: bool, **reading: Any) -> None:
+def run_predict(
+    model: Path, data: tuple[Path, ...], out: Path, *, force: bool, save_aligned: Path | None, **reading: Any
+) -> None:
     """Run the command."""
     fitted = load(model_file(model))
     if is_h5ad := out.suffix.lower() == ".h5ad":
         anndata = import_optional("anndata", f"writing {out.name} needs anndata", "anndata")
     else:
         check_table_name(out)
-    check_outputs([out], [model_file(model), *input_files(data, reading)], force=force)
+    if save_aligned and not reading["align"]:
+        raise ValueError("--save-aligned is for --align")
+    check_outputs(
+        [out, *filter(None, [save_aligned])], [model_file(model), *input_files(data, reading)], force=force
+    )
     with explain_compiling():
-        dataset = read(data, model=fitted, **reading)
+        fitted, dataset, _ = read_cohort(fitted, data, **reading)
         result, prediction = label_samples(fitted, dataset)
     for note in (*dataset.notes, *blank_samples(dataset, prediction), *far_samples(result)):
         tell(f"Note: {note}")
     content = format_h5ad(anndata, result) if is_h5ad else format_frame(result, out.name)
-    write_outputs({out: content}, force=force)
+    write_outputs(
+        {out: content} | ({save_aligned: format_model(fitted)} if save_aligned else {}), force=force
+    )
     counts = Counter(result["label"]).most_common()
     shown = ", ".join(
         f"{count:,} {quote(label) if label else 'with no label'}" for label, count in counts[:6]

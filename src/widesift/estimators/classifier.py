@@ -12,11 +12,13 @@ from sklearn.exceptions import NotFittedError
 
 from widesift._runtime.threads import threads
 from widesift._types import Array, Floats, Index, Mask
+from widesift.estimators.cohorts import align
 from widesift.estimators.inputs import by_name, check_names, check_width, feature_names, remember_features
 from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
 from widesift.recipe import guards
+from widesift.recipe.alignment import correlation_axes
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.fences import Fences
 from widesift.recipe.labels import Labels, check_order, read_labels
@@ -57,6 +59,10 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
             seen = Glimpse.of(table, labels.rows, normalizer, chosen)
             self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
+            if len(chosen):
+                coded = fit.model.coding.apply(fit.model.fences.apply(seen.inputs, chosen))
+                axes = correlation_axes(fit.model, coded, labels.rows, labels.codes)
+                fit = replace(fit, model=replace(fit.model, axes=axes))
             if fit.results:
                 outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
                 fit = replace(fit, breached=Fences(), outliers=outliers, panels=None)
@@ -167,7 +173,32 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         with threads(self.n_jobs):
             batch = self.batch(table)
             if cause := batch.other_scale(None if present is None else np.asarray(present, dtype=bool)):
-                raise ValueError(cause)
+                raise ValueError(f"{cause}. `align`, or --align, fits the model to a new cohort")
+
+    def align(self, X: Any, y: Any = None, shares: Any = None) -> Self:
+        """A new fitted model for the cohort X, which was measured elsewhere. This one is not changed.
+
+        It copes with another unit, counts for logarithms, a shift and a scale for each feature, and some
+        absent features. The result labels that cohort, and single samples from the same source later.
+
+        Parameters
+        ----------
+        y : (n,), optional
+            The labels of some reference samples, with None or NaN for the others.
+        shares : "uniform", sequence or mapping, optional
+            The classes' shares of the cohort. Without these or `y` they are estimated, and `ValueError` is
+            raised if they cannot be. The result's `shares_` are those used, or None if nothing had to move.
+        """
+        check_order(X, y=y)
+        X = by_name(self, X, may_lack=True)
+        check_names(self, X)
+        check_width(self, (table := as_table(X)).shape[1])
+        with threads(self.n_jobs):
+            return align(self, table, y, shares)  # type: ignore[no-any-return]
+
+    @property
+    def shares_(self) -> Floats | None:
+        return self.fit_.shares
 
     def get_support(self, indices: bool = False) -> Array:
         """A mask of the selected features, or their positions."""
@@ -233,7 +264,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             if check and guards.BLANKS not in waived:
                 _refuse(batch.blank_columns())
             if check and guards.SCALE not in waived:
-                _refuse(batch.other_scale())
+                _refuse(batch.other_scale(), "model.align(X) fits the model to a new cohort, and ")
             is_empty = batch.is_empty() if reads_absence else None
             return model.classify(
                 batch.inputs, Rows.everything(len(batch.raw)), is_empty, is_plain=batch.is_plain
@@ -290,9 +321,9 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         return tags
 
 
-def _refuse(cause: str | None) -> None:
+def _refuse(cause: str | None, way_out: str = "") -> None:
     if cause:
-        raise ValueError(f"{cause}. check=False labels the samples regardless")
+        raise ValueError(f"{cause}. {way_out}check=False labels the samples regardless")
 
 
 def _contrast(by_class: Floats) -> Floats:

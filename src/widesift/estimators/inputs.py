@@ -37,16 +37,27 @@ def feature_names(estimator: Any) -> Array:
     )
 
 
-def by_name(estimator: Any, X: Any) -> Any:
-    """Return an AnnData as a table of a fitted estimator's features. Anything else comes back as it is."""
+def by_name(estimator: Any, X: Any, *, may_lack: bool = False) -> Any:
+    """Return an AnnData as a table of a fitted estimator's features.
+
+    So too a data frame, for a panel or an aligned model, whose new samples seldom have the training columns.
+    Anything else comes back as it is. X `may_lack` even selected features, which are then blank.
+    """
     if not is_anndata(X):
-        return X
+        is_free = (
+            may_lack
+            or getattr(estimator, "max_features", None)
+            or getattr(getattr(estimator, "fit_", None), "is_aligned", False)
+        )
+        return (
+            _frame_by_name(estimator, X, may_lack=may_lack) if is_free and isinstance(X, pd.DataFrame) else X
+        )
     selected = estimator.get_support()
     values, var = anndata_matrix(X, trained_layer(estimator.metadata_))
     table, known = as_table(values), getattr(estimator, "feature_names_in_", None)
     if known is not None and not np.array_equal(var.index, known):
         columns = _columns(var, known)
-        if (lacking := selected & (columns < 0)).any():
+        if not may_lack and (lacking := selected & (columns < 0)).any():
             raise ValueError(
                 f"the AnnData lacks {lacking.sum():,} of the model's {selected.sum():,} features "
                 f"({listing(known[lacking], 3)}; it has {listing(var.index, 3)}); "
@@ -56,11 +67,24 @@ def by_name(estimator: Any, X: Any) -> Any:
             # An absent feature adds nothing to a library, and is blank to the checks.
             columns[absent] = table.shape[1]
             if hasattr(estimator, "reference_"):
-                estimator.check_coverage(~absent)
+                if not may_lack:
+                    estimator.check_coverage(~absent)
                 columns[np.intersect1d(estimator.reference_.features, absent.nonzero())] += 1
             table = table.beside(np.tile(np.array([0, np.nan], np.float32), (len(table), 1)))
         table = table.take(columns)
     return replace(table, names=known, metadata={SAMPLE_NAMES: X.obs_names.tolist()})
+
+
+def _frame_by_name(estimator: Any, X: pd.DataFrame, *, may_lack: bool) -> Any:
+    known = getattr(estimator, "feature_names_in_", None)
+    if known is None or not X.columns.is_unique or np.array_equal(X.columns, known):
+        return X
+    present = pd.Index(known).isin(X.columns)
+    if not may_lack:
+        if not present[estimator.get_support()].all():
+            return X  # for `check_names` to refuse
+        estimator.check_coverage(present)
+    return X.reindex(columns=known)
 
 
 def _columns(var: Any, known: Array) -> Array:

@@ -48,6 +48,7 @@ from widesift.recipe.guards import BLANKS, SCALE, WAIVED
 
 # A model fitted in Python holds a boolean column as 0 and 1.
 _BOOLEANS = {"true": 1.0, "false": 0.0, "": np.nan, "na": np.nan}
+IMPUTED = "Filled"
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,13 @@ class Batch:
 
 
 def read_for_model(
-    request: Request, model: Any, *, impute: bool, check_scale: bool, as_zero: bool = False
+    request: Request,
+    model: Any,
+    *,
+    impute: bool,
+    check_scale: bool,
+    as_zero: bool = False,
+    to_align: bool = False,
 ) -> Dataset:
     """Return X with all the model's columns, of which those that it and its checks read are filled."""
     model = as_model(model)
@@ -91,7 +98,7 @@ def read_for_model(
     )
 
     as_zero |= bool(request.shape.unlisted_is_zero) and file.shape != Shape()
-    columns, notes = _pair_features(file, model, measured, impute=impute, as_zero=as_zero)
+    columns, notes = _pair_features(file, model, measured, impute=impute or to_align, as_zero=as_zero)
     classes = {"", *map(str, model.classes_)}
     labelling = [j for j, cells in file.raw.texts.items() if set(cells) <= classes]
     samples = choose_samples(file, request.sheet, roles, {*labelling, *columns.tolist()})
@@ -106,7 +113,10 @@ def read_for_model(
         X = append_covariates(_spread(block, inputs, imputed, len(measured)), (), covariates)
     else:
         X = _dense_features(batch, block, inputs, covariates, strict=check_scale)
-    _check(batch, X, present, impute=impute, check_scale=check_scale)
+    if to_align:  # which is the way out of every check, and refits where this would impute
+        batch.notes[:] = [note for note in batch.notes if not note.startswith(IMPUTED)]
+    else:
+        _check(batch, X, present, impute=impute, check_scale=check_scale)
     metadata: dict[str, Any] = {SAMPLE_NAMES: samples.names * samples.are_named}
     if waived := [BLANKS] * impute + [SCALE] * (not check_scale):  # so that `predict` does not ask again
         metadata[WAIVED] = waived
@@ -169,7 +179,7 @@ def _pair_features(
         can_impute = len(missing) < len(needed)
         if not (impute and can_impute):
             others = [name for name in theirs if name not in known]
-            way_out = ", or fill them with training means by --impute-missing" * can_impute
+            way_out = ", or refit by --align, or fill in training means by --impute-missing" * can_impute
             way_out += "; if the file lists only what was found, pass --absent-as-zero" * bool(most)
             raise ValueError(
                 f"{file.name} has {len(needed) - len(missing):,} of the model's {len(needed):,} features "
@@ -177,8 +187,8 @@ def _pair_features(
                 f"add them, or name them as in the training file{way_out}"
             )
         notes.append(
-            f"Filled {len(missing):,} of the model's {len(needed):,} features with training means, so expect "
-            f"more errors than estimated: {listing(missing)}."
+            f"{IMPUTED} {len(missing):,} of the model's {len(needed):,} features with training means, so "
+            f"expect more errors than estimated: {listing(missing)}."
         )
     before = Counter(map(stem, known.union(model.metadata_.get(REPEATED, ()))))
     now = Counter(map(stem, theirs))
@@ -362,7 +372,7 @@ def _check(batch: Batch, X: Any, present: Mask, *, impute: bool, check_scale: bo
         model.check_coverage(present)
         model.check_blanks(table, impute=impute)
         if check_scale:
-            way_out = ". --skip-scale-check labels the samples regardless"
+            way_out = ", and --skip-scale-check labels the samples regardless"
             model.check_scale(table, present)
     except ValueError as error:
         raise ValueError(f"{batch.file.name}: {error}{way_out}") from None

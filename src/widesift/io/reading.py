@@ -47,6 +47,7 @@ def read(
     impute_missing: bool = False,
     absent_as_zero: bool = False,
     skip_scale_check: bool = False,
+    align: bool = False,
     memory: int | str | None = None,
     distribute: bool = False,
     one_pass: bool = False,
@@ -84,6 +85,7 @@ def read(
     impute_missing : with `model`, fill selected features that the file lacks with their training means.
     absent_as_zero : with `model`, take features that the file does not list as zero, as for unseen taxa.
     skip_scale_check : with `model`, accept values on another scale, or alleles that it cannot check.
+    align : with `model`, the data is for `model.align`, so another scale and absent features are accepted.
     memory : bytes, or text such as "2GB". A .npy, h5ad or Zarr matrix that would need more stays on disk.
         By default it is half of what is free.
     distribute : leave a .npy, PLINK, h5ad or Zarr matrix to the workers of the active Dask client.
@@ -137,6 +139,7 @@ def read(
                 impute=impute_missing,
                 check_scale=not skip_scale_check,
                 as_zero=absent_as_zero,
+                to_align=align,
             )
         options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
         return read_for_training(request, options)

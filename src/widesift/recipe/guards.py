@@ -57,6 +57,14 @@ def learn_reference(model: Model, table: Table, labels: Labels, seen: Glimpse) -
     return replace(ScaleCheck.learn(seen, chosen), blank_rates=rates, library_lack=lack)
 
 
+def present_features(table: Table) -> Mask:
+    """Whether each feature has a value in any sample."""
+    present = np.ones(table.shape[1], bool)
+    if len(gappy := table.incomplete):
+        present[gappy] = table.blanks(gappy).matrix.moments([Rows.everything(len(table))])[0].mean < 1
+    return present
+
+
 def short_library(normalizer: Normalizer, present: Mask) -> str | None:
     shares = normalizer.shares
     if not len(shares) or (absent := float(shares[~present].sum())) <= ABSENT_LIBRARY:
@@ -64,7 +72,7 @@ def short_library(normalizer: Normalizer, present: Mask) -> str | None:
     return (
         f"the model divides by library size, but the data has {(present & (shares > 0)).sum():,} of the "
         f"{(shares > 0).sum():,} features that it sums over ({1 - absent:.0%} of the training counts); "
-        "give all the features, or fit a model that is normalised by 'log'"
+        "give all the features, or align the model to this cohort"
     )
 
 
@@ -72,10 +80,7 @@ def blank_library(normalizer: Normalizer, reference: ScaleCheck, table: Table) -
     """Genes that are blank in every sample are absent. In one or two samples, that may be chance."""
     if normalizer.method != "library" or (len(table) < 3 and normalizer.fills_blanks):
         return None
-    if not len(features := table.incomplete):
-        return None
-    present = np.ones(table.shape[1], bool)
-    present[features] = table.blanks(features).matrix.moments([Rows.everything(len(table))])[0].mean < 1
+    present = present_features(table)
     if normalizer.shares[~present].sum() <= reference.library_lack + ABSENT_LIBRARY:
         return None
     return short_library(normalizer, present)

@@ -65,6 +65,7 @@ class Model:
     fences: Fences = field(default_factory=Fences)
     usual_lack: float | None = None  # of a training sample. Without it, blanks are only ever imputed
     prior_ratios: Floats | None = None  # the user's priors over those that the probabilities were learnt with
+    axes: Floats | None = None  # FᵀF is most of the within-class covariance, in standard units
 
     def check(self, n_features: int) -> None:
         """Raise unless the arrays fit together, as they might not in a damaged file."""
@@ -86,6 +87,12 @@ class Model:
         """The selected features, with the references of their library."""
         inputs = self.coding.inputs
         return np.union1d(inputs, self.normalizer.references) if len(inputs) else inputs
+
+    @property
+    def training_shares(self) -> Floats:
+        """The priors that the scores were learnt with."""
+        shares = self.priors if self.prior_ratios is None else self.priors / self.prior_ratios
+        return np.asarray(shares / shares.sum())
 
     def inputs(self, table: Table) -> Table:
         """The normalised features that the model reads, from a table of all the features."""

@@ -5,7 +5,7 @@ few odd samples, or a shift of the size that batches of one assay show, go throu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import numpy as np
@@ -36,16 +36,23 @@ class Glimpse:
     features: Index
     raw: Floats
     values: Floats
+    inputs: Table  # the selected features of all the rows, normalised
 
     @classmethod
-    def of(cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index) -> "Glimpse":
+    def of(
+        cls, table: Table, rows: Rows, normalizer: Normalizer, chosen: Index, present: Mask | None = None
+    ) -> "Glimpse":
         numeric = np.delete(np.arange(table.shape[1]), list(table.levels))
+        watched = spaced(numeric, N_SENTINELS)
         features = np.union1d(
-            spaced(numeric, N_SENTINELS), np.intersect1d(chosen, numeric, assume_unique=True)
+            watched if present is None else watched[present[watched]],
+            np.intersect1d(chosen, numeric, assume_unique=True),
         )
-        samples, part = spaced(rows.index, MOST_SAMPLES), table.take(features)
-        normalised = normalizer.apply(part, features, normalizer.libraries(table))
-        return cls(samples, features, *both_values(part, normalised, samples))
+        samples, read = spaced(rows.index, MOST_SAMPLES), np.union1d(features, chosen)
+        part, places = table.take(read), read.searchsorted(features)
+        normalised = normalizer.apply(part, read, normalizer.libraries(table))
+        raw, values = (each[:, places] for each in both_values(part, normalised, samples))
+        return cls(samples, features, raw, values, normalised.take(read.searchsorted(chosen)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +88,11 @@ class ScaleCheck:
             _whole_share(seen.raw),
             float(np.fmax.reduce(seen.raw, axis=None, initial=0.0)),
         )
+
+    def narrowed(self, before: Index, now: Index) -> "ScaleCheck":
+        """For a model that has `now` only some of the features that it selected `before`."""
+        rates = None if self.blank_rates is None else self.blank_rates[before.searchsorted(now)]
+        return replace(self, selected=np.isin(self.features, now), blank_rates=rates)
 
     def other_scale(self, raw: Floats, values: Floats, describe: Callable[[int], str]) -> str | None:
         """What shows the watched features of some samples to be on another scale, if anything does."""

@@ -118,9 +118,10 @@ def cohort_page(
         plots.append(_sample_plot(caption, display.plot, measures, variates))
         plots += _roc_plot(predictions, estimator)
         plots.append(_heat_map(estimator, data, len(features), "The mean and spread are those of training."))
+    state = "aligned without the labels that are scored" if estimator.fit_.is_aligned else "unchanged"
     sentence = (
         f"A saved sparse discriminant model was applied to {counted(measures.n_samples, 'sample')}, "
-        "unchanged. Its features were matched by name, and its own normalisation was repeated."
+        f"{state}. Its features were matched by name, and its own normalisation was repeated."
     )
     return _render(estimator, data, measures, features, verdict, plots, [], [sentence])
 

@@ -7,6 +7,7 @@ import numpy as np
 from widesift._types import Floats
 from widesift.scoring.certificate import FEW_POINTS
 from widesift.scoring.problem import Problem
+from widesift.scoring.solvers.pairing import SHORT_BATCH
 
 # Newton's method needs a warm start, so alpha never falls by more than this factor in one step.
 LONGEST_STEP = 0.5
@@ -36,4 +37,4 @@ def next_batch(problem: Problem, alphas: Floats, fell_short: bool) -> list[float
     usual, long = (-ahead).searchsorted((-BATCH_REACH * ahead[0], -LONG_REACH * ahead[0]), "right")
     finishes = long == len(ahead) and not fell_short
     count = long if problem.q == 1 or long <= FEW_POINTS or finishes else usual
-    return list(ahead[: count + count % 2 * (count > FEW_POINTS)].tolist())  # whole pairs
+    return list(ahead[: count + count % 2 * (count > SHORT_BATCH)].tolist())  # whole pairs

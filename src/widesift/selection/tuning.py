@@ -65,6 +65,8 @@ class Fit:
     best_index: int = 0
     breached: Fences = field(default_factory=Fences)  # of all the features that the solver saw
     outliers: Index | None = None
+    is_aligned: bool = False  # whether `align` made it
+    shares: Floats | None = None  # of the cohort's classes, if aligning moved the model
     panels: Panels | None = None  # it holds the folds' data, so no estimator keeps it
 
 

@@ -59,6 +59,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "summary/l2_ratio": "ridge",
         "summary/duality_gap": "gap",
         "summary/is_logistic": "restacked",
+        "summary/correlation_axes": "axes",
     },
     ScaleCheck: {
         "prediction/watched": "features",
@@ -73,7 +74,12 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/most_library_blank": "library_lack",
     },
     Screen: {"diagnostics/screen_statistic": "scores", "diagnostics/screen_passed": "kept"},
-    Fit: {"diagnostics/chosen_candidate": "best_index", "diagnostics/outliers": "outliers"},
+    Fit: {
+        "diagnostics/chosen_candidate": "best_index",
+        "diagnostics/outliers": "outliers",
+        "summary/is_aligned": "is_aligned",
+        "summary/cohort_shares": "shares",
+    },
 }
 
 

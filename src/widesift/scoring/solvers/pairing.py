@@ -10,7 +10,6 @@ import numpy as np
 
 from widesift._runtime.threads import parallel_map, spans
 from widesift._types import Floats
-from widesift.scoring.certificate import FEW_POINTS
 from widesift.scoring.problem import Problem
 from widesift.scoring.solvers.alpha_solver import AlphaSolver, Point
 from widesift.scoring.solvers.pools import Pool
@@ -19,6 +18,8 @@ from widesift.scoring.solvers.pools import Pool
 HEAVY_SWEEP = 100_000
 # Past this many cells a path takes long enough for pairs to start sooner, down to a tenth of that.
 LARGE_DESIGN = 2e6
+# A batch of this few alphas is not paired.
+SHORT_BATCH = 3
 
 
 class BatchSolver:
@@ -29,7 +30,7 @@ class BatchSolver:
 
     def extend(self, pool: Pool, weights: Floats, points: list[Point], n_alphas: list[float]) -> list[Point]:
         """`points`, followed by the solution at each nα."""
-        may_pair, end = len(n_alphas) > FEW_POINTS and self._at_once(pool, len(weights)) > 1, len(points)
+        may_pair, end = len(n_alphas) > SHORT_BATCH and self._at_once(pool, len(weights)) > 1, len(points)
         while ahead := n_alphas[len(points) - end :]:
             count = self._at_once(pool, np.count_nonzero(points[-1].B[:, 0])) if may_pair else 1
             points = points + self._solve(

@@ -1,0 +1,135 @@
+"""`align`: a fitted classifier for a cohort that was measured elsewhere."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from widesift._messages import listing
+from widesift._objects import COUNTED_ALLELE
+from widesift._types import Floats, Index, Mask
+from widesift.matrix import Rows, Table
+from widesift.recipe import guards
+from widesift.recipe.alignment import moved, on_columns
+from widesift.recipe.data_kind import SMALLEST_LIBRARY, data_kind
+from widesift.recipe.labels import Labels, as_array
+from widesift.recipe.model import Model
+from widesift.recipe.normalization import Normalizer, library_size
+from widesift.recipe.scale_check import LARGEST_LOG, MOST_SAMPLES, Glimpse
+
+# A cohort is left as it is if it passes the checks, and at most this share of it is far from every class.
+SOUND_SHARE = 0.25
+# For a model that had no folds to learn how far is far.
+USUAL_RADIUS = 2.0
+# With fewer samples, a feature's mean and spread are mostly noise.
+FEWEST_SAMPLES = 6
+# The features that a cohort has must hold this share of the model's weight.
+LEAST_PRESENT = 0.25
+
+
+def align(estimator: Any, table: Table, y: Any, shares: Any) -> Any:
+    """The work of `Discriminant.align`, for a table of the estimator's features."""
+    model, rows = estimator.model_, Rows.everything(len(table))
+    known, stated = _known_classes(y, model, len(table)), _stated_shares(shares, model)
+    aligned = copy.copy(estimator)
+    aligned.fit_ = replace(estimator.fit_, outliers=None, is_aligned=True, shares=None)
+    if not len(model.coding):
+        return aligned
+    present = guards.present_features(table)
+    model = on_columns(model, _enough(model, present[model.coding.features], table))
+    table.take(model.coding.inputs).check_finite(model.coding.inputs)
+    if not _is_sound(estimator, model, table, present):
+        if len(table) < FEWEST_SAMPLES:
+            raise ValueError(
+                f"a cohort needs {FEWEST_SAMPLES} samples to be aligned, and this has {len(table)}"
+            )
+        model = replace(model, normalizer=_normalizer(estimator, table, present))
+        samples = rows.spaced(MOST_SAMPLES)
+        samples = np.union1d(samples, (known >= 0).nonzero()[0][:MOST_SAMPLES])
+        values = model.coding.apply(model.inputs(table)).values(samples).astype(np.float64)
+        movable = model.normalizer.measured[model.coding.features] & (model.coding.level == -1)
+        movable &= COUNTED_ALLELE not in estimator.metadata_
+        varies = ~movable | (np.fmax.reduce(values) > np.fmin.reduce(values))
+        model = on_columns(model, _enough(model, varies, table))
+        model, used = moved(model, values[:, varies], movable[varies], known[samples], stated)
+        aligned.fit_ = replace(aligned.fit_, shares=used)
+    aligned.fit_ = replace(aligned.fit_, model=model)
+    if aligned.fit_.shares is not None:
+        seen = Glimpse.of(table, rows, model.normalizer, model.coding.inputs, present)
+        everyone = Labels(model.classes, np.zeros(len(table), np.intp), rows)
+        aligned.reference_ = guards.learn_reference(model, table, everyone, seen)
+    else:
+        aligned.reference_ = estimator.reference_.narrowed(
+            estimator.model_.coding.inputs, model.coding.inputs
+        )
+    return aligned
+
+
+def _known_classes(y: Any, model: Model, n: int) -> Index:
+    if y is None:
+        return np.full(n, -1)
+    labels = pd.Series(np.ravel(as_array(y)), dtype=object)
+    if len(labels) != n:
+        raise ValueError(f"y has {len(labels)} labels for {n} samples; use None for one that is not known")
+    known = pd.Index(model.classes, dtype=object).get_indexer(pd.Index(labels))
+    if len(strange := labels[(known < 0) & labels.notna() & (labels != "")].unique()):
+        raise ValueError(f"y has labels that the model does not know: {listing(strange)}")
+    return np.asarray(known)
+
+
+def _stated_shares(shares: Any, model: Model) -> Floats | None:
+    if shares is None:
+        return None
+    names = model.classes.tolist()
+    if isinstance(shares, str) and shares == "uniform":
+        shares = np.ones(len(names))
+    elif hasattr(shares, "keys"):
+        if strange := [name for name in shares.keys() if name not in names]:  # noqa: SIM118, a Series iterates values
+            raise ValueError(f"shares names {listing(strange)}, but the classes are {listing(names, 10)}")
+        shares = [shares.get(name, 0.0) for name in names]
+    values = np.asarray(shares, np.float64)
+    if values.shape != (len(names),) or not (np.isfinite(values) & (values >= 0)).all() or not values.any():
+        raise ValueError(
+            f"shares must be {len(names)} numbers of 0 or more, for the classes {listing(names, 10)}"
+        )
+    return np.asarray(values / values.sum())
+
+
+def _enough(model: Model, usable: Mask, table: Table) -> Mask:
+    if model.weight[usable].sum() < LEAST_PRESENT * model.weight.sum():
+        lost = np.unique(model.coding.features[~usable])
+        raise ValueError(
+            f"the cohort lacks too much of the model: {len(lost):,} of its {len(model.coding.inputs):,} "
+            f"features are absent or constant, such as {table.describe(lost[0])}"
+        )
+    return usable
+
+
+def _is_sound(estimator: Any, model: Model, table: Table, present: Mask) -> bool:
+    if guards.short_library(model.normalizer, present) or estimator.batch(table).other_scale(present):
+        return False
+    rows = Rows.everything(len(table))
+    distances = model.distances(
+        model.coding.apply(model.inputs(table)), rows.subset(rows.spaced(MOST_SAMPLES))
+    )
+    return bool((distances > np.nan_to_num(model.radius, nan=USUAL_RADIUS)).mean() <= SOUND_SHARE)
+
+
+def _normalizer(estimator: Any, table: Table, present: Mask) -> Normalizer:
+    """What makes the cohort's values like those that the model was fitted to: logarithms, as a rule."""
+    before, reference, rows = estimator.model_.normalizer, estimator.reference_, Rows.everything(len(table))
+    watched = np.isin(np.arange(table.shape[1]), reference.features) & before.measured & present
+    was_raw = before.method == "none" and reference.raw_high > LARGEST_LOG
+    kind = data_kind("none" if was_raw else "auto", table, rows, watched)
+    if (method := kind.methods[0]) != "library":
+        return Normalizer.learn(method, table, rows, before.measured, kind.unit)
+    if before.method == "library" and not guards.short_library(before, present):
+        return before  # type: ignore[no-any-return]
+    # Only the watched features are sure to have been read, so their sum stands for the library.
+    summed = watched | (estimator.get_support() & before.measured & present)
+    if summed.sum() < SMALLEST_LIBRARY:
+        return Normalizer.learn("log", table, rows, before.measured, kind.unit)
+    own = Normalizer.learn(method, table, rows, summed, kind.unit)
+    return replace(own, size=library_size(own.libraries(table), rows, kind.unit))  # type: ignore[arg-type]
