@@ -181,6 +181,7 @@ def demo(**options: Any) -> None:
 @cli.command()
 @_labelled_table
 @_groups
+@_option("--batch COLUMN", "The study or run. Its level is removed, and whole ones are held out.")
 @click.option(
     "--covariate",
     "covariates",

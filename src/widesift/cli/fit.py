@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -44,10 +45,29 @@ def run_fit(data: tuple[Path, ...], out: Path, *, force: bool, **options: Any) -
     """Run the command. The options that `read` does not take are choices about the fit."""
     check_outputs([out / name for name in RESULT_FILES], input_files(data, options), force=force)
     reading = {name: options.pop(name) for name in signature(ws.read).parameters if name in options}
-    fit_and_write(
-        ws.read(data, **reading), out, force=force, is_grouped=reading["groups"] != NO_GROUPS, **options
-    )
+    dataset, column = ws.read(data, **reading), options.pop("batch", None)
+    if column is not None:
+        dataset, options["batch"] = _with_batches(
+            dataset, column, partial(ws.read, data, **reading), reading["drop"]
+        )
+    fit_and_write(dataset, out, force=force, is_grouped=reading["groups"] != NO_GROUPS, **options)
     say(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+
+
+def _with_batches(dataset: Dataset, column: str, read: Any, drop: Sequence[str]) -> tuple[Dataset, Any]:
+    """The data without the batch column, which may have been read as a feature, and that column."""
+    columns = list(dataset.annotations.columns)
+    if (place := find_name(columns, column, "--batch")) is not None:
+        rest = dataset.annotations.drop(columns=columns[place])
+        return replace(dataset, annotations=rest), dataset.annotations.iloc[:, place].to_numpy()
+    if (place := find_name(dataset.feature_names, column, "--batch")) is None:
+        raise ValueError(
+            f"--batch names {quote(column)}, but the columns are {listing(columns, 10) or 'none'}"
+        )
+    part = dataset.table[:, [place]]
+    values = pd.Series(np.asarray(part)[:, 0])
+    names = values.map(dict(enumerate(part.levels[0]))) if part.levels else values
+    return read(drop=[*drop, dataset.feature_names[place]]), names.to_numpy()
 
 
 def fit_and_write(
@@ -60,6 +80,7 @@ def fit_and_write(
     permutations: int = 0,
     force: bool = False,
     is_grouped: bool = True,
+    batch: Any = None,
     **settings: Any,
 ) -> list[str]:
     """Write the results, print the summary and return the selected features. `settings` go to the model."""
@@ -76,13 +97,14 @@ def fit_and_write(
         if grouping.found and not grouping.obstacle:
             say(f"Note: {grouping.note}")
             dataset = replace(dataset, notes=(*dataset.notes, grouping.note))
-        model.fit(table, y, groups=grouping)
+        model.fit(table, y, groups=grouping, batch=batch)
         with progress_bar("Estimating the error") as advance:
             assessment = ws.assess(
                 model,
                 table,
                 y,
                 groups=grouping,
+                batch=batch,
                 repeats=repeats or "auto",
                 permutations=permutations,
                 random_state=seed,
@@ -92,7 +114,7 @@ def fit_and_write(
         selected = selected_names(features)
         confounded = confounded_columns(dataset.annotations, y, dataset.groups)
         verdict = judge(assessment, model, p_value=assessment.p_value)
-        cautions = confounding_caution(confounded) + data_cautions(model, dataset)
+        cautions = confounding_caution(confounded, can_refit=batch is None) + data_cautions(model, dataset)
         verdict = replace(verdict, cautions=verdict.cautions + cautions)
         page = fit_page(model, dataset, assessment, features, verdict, seed)
 
@@ -113,6 +135,7 @@ def fit_and_write(
         "sharpness": model.model_.sharpness,
         "panels": model.panel_results_.to_dict("list"),
         "panel_errors": assessment.panel_errors.to_dict("list"),
+        "batches": None if assessment.by_batch is None else assessment.by_batch.to_dict("list"),
         "stable": selected_names([feature for feature in features if feature.is_stable]),
         "confounded": list(confounded),
         "left_out": dataset.left_out,
@@ -136,6 +159,7 @@ def fit_and_write(
     else:
         say("Selected  no features")
     source = "on one held-out part" if assessment.hold_out else "in nested cross-validation"
+    source = source if batch is None else "on batches that were left out"
     print_result(assessment, verdict, source, assessment.p_value)
     return selected
 

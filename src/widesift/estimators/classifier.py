@@ -12,13 +12,14 @@ from sklearn.exceptions import NotFittedError
 
 from widesift._runtime.threads import threads
 from widesift._types import Array, Floats, Index, Mask
-from widesift.estimators.cohorts import align
+from widesift.estimators.cohorts import align, fit_batches
 from widesift.estimators.inputs import by_name, check_names, check_width, feature_names, remember_features
 from widesift.matrix import Rows, Table, as_table
 from widesift.matrix.base import BLOCK_CELLS
 from widesift.matrix.table import table_columns
 from widesift.recipe import guards
 from widesift.recipe.alignment import correlation_axes
+from widesift.recipe.batches import Batches
 from widesift.recipe.coding import Coding, Levels
 from widesift.recipe.fences import Fences
 from widesift.recipe.labels import Labels, check_order, read_labels
@@ -48,28 +49,35 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         """The groups for the estimator's own folds, if it has any."""
         return None
 
-    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> Self:
-        check_order(X, y=y, groups=groups, sample_weight=sample_weight)
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any, batch: Any = None) -> Self:
+        check_order(X, y=y, groups=groups, sample_weight=sample_weight, batch=batch)
         table = as_table(X)
         labels = read_labels(y, len(table), sample_weight)
         with threads(self.n_jobs):
             table = table.on(self.device)
             table.check_finite()
-            fit = self.fit_rows(table, labels, self._groups(X, table, labels, groups))
-            normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
-            seen = Glimpse.of(table, labels.rows, normalizer, chosen)
-            self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
-            if len(chosen):
-                coded = fit.model.coding.apply(fit.model.fences.apply(seen.inputs, chosen))
-                axes = correlation_axes(fit.model, coded, labels.rows, labels.codes)
-                fit = replace(fit, model=replace(fit.model, axes=axes))
-            if fit.results:
-                outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
-                fit = replace(fit, breached=Fences(), outliers=outliers, panels=None)
-            self.fit_ = fit
+            groups = self._groups(X, table, labels, groups)
+            if batch is None:
+                self._keep(self.fit_rows(table, labels, groups), table, labels)
+            else:
+                fit_batches(self, table, labels, groups, Batches.read(batch, labels))
         remember_features(self, table)
         labels.warn_of_rare_classes()
         return self
+
+    def _keep(self, fit: Fit, table: Table, labels: Labels) -> None:
+        """Store a fit, with what the checks, `align` and `outliers_` need to know of its data."""
+        normalizer, chosen = fit.model.normalizer, fit.model.coding.inputs
+        seen = Glimpse.of(table, labels.rows, normalizer, chosen)
+        self.reference_ = guards.learn_reference(fit.model, table, labels, seen)
+        if len(chosen):
+            coded = fit.model.coding.apply(fit.model.fences.apply(seen.inputs, chosen))
+            axes = correlation_axes(fit.model, coded, labels.rows, labels.codes)
+            fit = replace(fit, model=replace(fit.model, axes=axes))
+        if fit.results:
+            outliers = find_outliers(table, labels.rows, normalizer, fit.breached, seen, labels.codes)
+            fit = replace(fit, breached=Fences(), outliers=outliers, panels=None)
+        self.fit_ = fit
 
     @property
     def model_(self) -> Model:

@@ -1,4 +1,4 @@
-"""`align`: a fitted classifier for a cohort that was measured elsewhere."""
+"""Cohorts that were measured apart: `align` to a new one, and fit to several."""
 
 import copy
 from dataclasses import replace
@@ -13,11 +13,13 @@ from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, Table
 from widesift.recipe import guards
 from widesift.recipe.alignment import moved, on_columns
+from widesift.recipe.arguments import check_choice, find_features
+from widesift.recipe.batches import Batches, harmonise
 from widesift.recipe.data_kind import SMALLEST_LIBRARY, data_kind
 from widesift.recipe.labels import Labels, as_array
 from widesift.recipe.model import Model
-from widesift.recipe.normalization import Normalizer, library_size
-from widesift.recipe.scale_check import LARGEST_LOG, MOST_SAMPLES, Glimpse
+from widesift.recipe.normalization import METHODS, Normalizer, library_size, measured_features
+from widesift.recipe.scale_check import LARGEST_LOG, MOST_SAMPLES, Glimpse, ScaleCheck
 
 # A cohort is left as it is if it passes the checks, and at most this share of it is far from every class.
 SOUND_SHARE = 0.25
@@ -27,6 +29,36 @@ USUAL_RADIUS = 2.0
 FEWEST_SAMPLES = 6
 # The features that a cohort has must hold this share of the model's weight.
 LEAST_PRESENT = 0.25
+
+
+def fit_batches(estimator: Any, table: Table, labels: Labels, groups: Any, batches: Batches) -> None:
+    """Fit to normalised, harmonised values. The model suits a batch of the mean level and scale."""
+    given, rows = getattr(estimator, "covariates", None), labels.rows
+    measured = measured_features(table, find_features("covariates", () if given is None else given, table))
+    requested = check_choice("normalize", estimator.normalize or "none", (*METHODS, "auto"))
+    kind = data_kind(requested, table, rows, measured)
+    # A panel must need no other features, and each batch would have other references.
+    method = (
+        "log"
+        if kind.methods[0] == "library" and getattr(estimator, "max_features", None)
+        else kind.methods[0]
+    )
+    normalizer = Normalizer.learn(method, table, rows, measured, kind.unit)
+    if (libraries := normalizer.libraries(table)) is not None:
+        normalizer = replace(normalizer, size=library_size(libraries, rows, kind.unit))
+    values, labels = harmonise(normalizer.apply(table, libraries=libraries), labels, batches, measured)
+    plain = copy.copy(estimator).set_params(normalize="none")
+    estimator._keep(plain.fit_rows(values, labels, groups), values, labels)
+    fit, raw = (
+        estimator.fit_,
+        ScaleCheck.learn(Glimpse.of(table, rows, normalizer, np.arange(0)), np.arange(0)),
+    )
+    results = fit.results and fit.results | {"normalize": np.full(len(fit.results["normalize"]), method)}
+    estimator.fit_ = replace(fit, model=replace(fit.model, normalizer=normalizer), results=results)
+    lack = float(normalizer.lacking(table)[rows.selector].max())
+    estimator.reference_ = replace(
+        estimator.reference_, whole_share=raw.whole_share, raw_high=raw.raw_high, library_lack=lack
+    )
 
 
 def align(estimator: Any, table: Table, y: Any, shares: Any) -> Any:

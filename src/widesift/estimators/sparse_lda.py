@@ -193,9 +193,12 @@ class SparseLDACV(TunedDiscriminant):
     n_jobs: int | None = None
     device: str | None = None
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""
-        self._fit(X, y, groups, sample_weight)
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, batch: Any = None) -> Self:
+        """Fit to samples X (n, p) with labels y. Samples of one group are always held out together.
+
+        `batch` names each sample's study or run, whose level and scale are then taken out of every feature.
+        """
+        self._fit(X, y, groups, sample_weight, batch)
         if len(self.model_.coding) == 0:
             warnings.warn(
                 "no feature was selected: none beat the class shares on held-out samples", stacklevel=2

@@ -28,9 +28,12 @@ class TunedDiscriminant(Discriminant):
     balanced: bool
     random_state: Any
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Fit to samples X (n, p) with labels y. Samples of one group are always held out together."""
-        return self._fit(X, y, groups, sample_weight)
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, batch: Any = None) -> Self:
+        """Fit to samples X (n, p) with labels y. Samples of one group are always held out together.
+
+        `batch` names each sample's study or run, whose level and scale are then taken out of every feature.
+        """
+        return self._fit(X, y, groups, sample_weight, batch)
 
     def _groups(self, X: Any, table: Table, labels: Labels, groups: Any) -> Any:
         has_folds = isinstance(getattr(self, "alpha", "cv"), str)

@@ -20,7 +20,7 @@ from widesift.matrix.indicators import Indicators
 from widesift.matrix.packed import Packed
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.transform import RowTransform
-from widesift.matrix.views import SideBySide, transformed
+from widesift.matrix.views import SideBySide, Transformed, transformed
 
 # Keys of `Table.metadata` that hold a value for each feature, or for each sample, beside `VARIANT_KEYS`.
 # A frame's column labels are kept here when they are not text, and so cannot be names.
@@ -85,6 +85,10 @@ class Table:
 
     def transformed(self, transform: RowTransform) -> "Table":
         return replace(self, matrix=transformed(self.matrix, transform))
+
+    def viewed(self, transform: RowTransform) -> "Table":
+        """Under a transform that may move zero, and so is applied to each dense block as it is read."""
+        return replace(self, matrix=Transformed(self.matrix, transform))
 
     def changed(self, features: Index, function: Callable[..., Floats], *settings: Floats) -> "Table":
         """The table with a few features under a function, as in `RowTransform`. The rest are left alone."""

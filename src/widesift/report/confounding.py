@@ -1,5 +1,7 @@
 """Find the columns of a sample sheet that go with the label, so that a model might have learnt them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from scipy.stats.contingency import association, chi2_contingency, crosstab
@@ -18,6 +20,7 @@ MOST_CODES = 12
 MOST_NAMED = 3
 # In a longer column, this many cells show whether it only names the samples.
 MOST_PARSED = 50_000
+BATCH_WORDS = r"batch|study|cohort|plate|site|cent(er|re)|platform|source|(?<![a-z])(run|lab)(?![a-z])"
 
 
 def confounded_columns(
@@ -48,13 +51,15 @@ def confounded_columns(
     return {name: sentence for _, name, sentence in sorted(found)}
 
 
-def confounding_caution(confounded: dict[str, str]) -> list[str]:
+def confounding_caution(confounded: dict[str, str], *, can_refit: bool = False) -> list[str]:
     """One caution for the verdict, or none."""
     named = list(confounded.values())[:MOST_NAMED]
     rest = list(confounded)[MOST_NAMED:]
     also = [f"So do {listing(rest)}."] * bool(rest)
     advice = "Unless the class causes such a difference, the features may reflect it and not the class."
-    return [" ".join(["Possible confounding.", *named, *also, advice])] * bool(named)
+    batches = [name for name in confounded if re.search(BATCH_WORDS, name, re.IGNORECASE)]
+    offer = [f"If {quote(name)} is a batch, --batch takes its level out." for name in batches[:1] * can_refit]
+    return [" ".join(["Possible confounding.", *named, *also, advice, *offer])] * bool(named)
 
 
 def _levels(cells: Array) -> Index:

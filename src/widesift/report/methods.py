@@ -74,7 +74,12 @@ def fitting(estimator: Any) -> str:
 
 
 def assessing(assessment: Assessment, *, is_grouped: bool, seed: int) -> str:
-    if assessment.hold_out:
+    if assessment.by_batch is not None:
+        design = (
+            "leaving out each batch, and aligning the model to it without its labels. In training, each "
+            "batch's level and scale were removed, with the samples weighted to the same class shares"
+        )
+    elif assessment.hold_out:
         design = "one held-out part of the samples"
     else:
         repeats = f", repeated {assessment.n_repeats} times" * (assessment.n_repeats > 1)

@@ -185,6 +185,7 @@ def _render(
         measures=measures,
         confusion=np.dstack([confusion, shares]).tolist() if len(confusion) <= MOST_CONFUSED else None,
         n_repeats=measures.n_repeats if isinstance(measures, Assessment) else None,
+        batches=None if (each := getattr(measures, "by_batch", None)) is None else each.to_dict("records"),
         fewest=FEWEST_TO_ASSESS,
         plots=plots,
         steps=steps,

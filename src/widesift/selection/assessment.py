@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils import indexable
+from sklearn.utils.validation import has_fit_parameter
 
 from widesift._objects import is_anndata
 from widesift._runtime.threads import parallel_map, threads
@@ -19,7 +20,9 @@ from widesift._types import Array, Floats, Index
 from widesift.matrix import Table, as_table
 from widesift.matrix.table import LISTED
 from widesift.recipe.arguments import check_count, random_generator
+from widesift.recipe.batches import Batches
 from widesift.recipe.labels import Labels, check_order, read_labels
+from widesift.selection.by_batch import across_batches, batch_folds, by_batch, predict_batches
 from widesift.selection.common_axes import align
 from widesift.selection.covariates import Covariates
 from widesift.selection.folds import Fold, is_count, is_fixed, make_folds, read_groups
@@ -67,6 +70,9 @@ class Assessment(Measures):
     grouping: Grouping  # the samples that shared a fold, and why
     caveats: dict[str, str]  # what the error holds for: a clause, and the sentence that explains it
     without_priors: Measures | None  # if there are priors; `has_signal` is judged on these
+    by_batch: pd.DataFrame | None = (
+        None  # batch, n_samples, error, balanced_error and auc, if batches were left out
+    )
 
     def _finding(self) -> str:
         finding = self.without_priors._finding() if self.without_priors else super()._finding()
@@ -83,6 +89,8 @@ class Assessment(Measures):
         lines["method"] = (
             "one hold-out" if self.hold_out else f"{self.n_folds}-fold cross-validation"
         ) + repeated
+        if self.by_batch is not None:
+            lines["method"] = f"{len(self.by_batch)} batches, each left out and aligned"
         if plain := self.without_priors:
             lines["without priors"] = f"error {plain.error:.1%}; baseline {plain.baseline_error:.1%}"
         if self.grouping.found and not self.grouping.obstacle:
@@ -98,6 +106,7 @@ def assess(
     y: Any,
     groups: Any = None,
     *,
+    batch: Any = None,
     cv: Any = 5,
     repeats: int | str = "auto",
     permutations: int = 0,
@@ -115,6 +124,9 @@ def assess(
     groups : (n,), None or "none"
         Samples of one group stay together in every split, the estimator's own included. By default the
         groups are the repeats of a subject and the copies of a row, if there are any; "none" has no groups.
+    batch : (n,), optional
+        Each sample's study or run, for a tuned widesift estimator. In place of `cv`, whole batches are left
+        out, and each is aligned as a new cohort would be.
     cv : a number of stratified folds, a scikit-learn splitter, or a list of (train, test) indices
     repeats : "auto" or a number
         How often to draw a number of folds. "auto" is three times on small data and once on larger
@@ -127,7 +139,7 @@ def assess(
         uses as many processes instead.
     progress : called with the number of fits done and the number planned
     """
-    check_order(X, y=y, groups=groups)
+    check_order(X, y=y, groups=groups, batch=batch)
     ours = is_own(estimator)
     data = as_table(X) if ours or is_anndata(X) else indexable(X)[0]
     shape = data.shape if ours else np.shape(data)
@@ -139,7 +151,10 @@ def assess(
             "permutations need new folds for each shuffle of the labels, and cv is a fixed list of splits; "
             "give a number of folds or a splitter"
         )
-    draws, hold_out = plan(n, p, cv, repeats)
+    batches = None if batch is None else Batches.read(batch, labels)
+    if batches and (permutations or not has_fit_parameter(estimator, "batch")):
+        raise ValueError("batch needs SparseLDACV or PenalizedLDA, and takes no permutations")
+    draws, hold_out = (1, False) if batches else plan(n, p, cv, repeats)
     generator = random_generator(random_state)
     n_jobs = estimator.n_jobs if ours and n_jobs is None else n_jobs
     table = data if ours else _as_features(data)
@@ -152,6 +167,8 @@ def assess(
     outer_groups = grouping.under(cv)
 
     def draw(labels: Labels, generator: np.random.Generator) -> list[Fold]:
+        if batches:
+            return batch_folds(batches, labels)
         # A splitter may hold random state, which threads must not share.
         folds = make_folds(cv if is_fixed(cv) else deepcopy(cv), labels, outer_groups, generator)
         if hold_out:
@@ -163,13 +180,17 @@ def assess(
     if any(fold.train.weights[fold.test.index].any() for fold in folds):
         raise ValueError("cv puts a sample on both sides of a split, which would flatter the error")
     codes = read_groups(grouping.groups, n)
-    if codes is not None and outer_groups is None and any(fold.parts(codes) for fold in folds):
+    if batches and codes is not None and any(fold.parts(codes) for fold in folds):
+        grouping = Grouping(codes, grouping.found or "The samples are related", "Some groups span batches")
+    elif codes is not None and outer_groups is None and any(fold.parts(codes) for fold in folds):
         grouping, codes = Grouping(None, grouping.found, "The splits of cv part them"), None
     if not isinstance(groups, Grouping):
         grouping.warn(stacklevel=2)
     inner = replace(grouping, groups=codes)
     advance = _counter(progress, len(folds) + permutations * per_draw)
     predict: Callable[..., HeldOut] = predict_own if ours else predict_foreign
+    if batches:
+        predict = partial(predict_batches, batches)
 
     def fit(data: Any, covariates: Covariates | None, labels: Labels, fold: Fold, **options: bool) -> Pair:
         result = predict(estimator, data, labels, inner, fold, **options)
@@ -206,7 +227,11 @@ def assess(
         pairs, null = done[: len(folds)], done[len(folds) :]
         # One draw of folds, as each shuffle has: the mean of three would be another statistic.
         p_null = p_value(tested(labels, pairs[:per_draw]), null) if permutations else None
-        return _assemble(pairs, labels, inner, _caveats(grouping, table), p, p_null, permutations)
+        found = _assemble(pairs, labels, inner, _caveats(grouping, table), p, p_null, permutations)
+    if not batches:
+        return found
+    each = by_batch(_outcomes(labels, [own for own, _ in pairs]), batches, labels)
+    return replace(across_batches(found, each), by_batch=each)  # type: ignore[call-arg, return-value]
 
 
 def _as_features(X: Any) -> Table | None:
