@@ -178,3 +178,10 @@ def test_a_model_of_numbered_repeats_still_reads_its_file():
     names = ["Endogenous", *(f"Endogenous#{j}" for j in range(2, 40)), "x39"]
     model = ws.SparseLDA().fit(counts(names=names).T, Y)
     assert predict(model, write(frame, index=False)) == TRUTH
+
+
+def test_counts_with_points_between_thousands_are_asked_about():
+    write(counts().map(lambda value: f"{value:,}".replace(",", ".")))
+    with pytest.raises(ValueError, match="--decimal"):
+        read()
+    assert_is_the_study(read(decimal=","))

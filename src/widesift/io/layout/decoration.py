@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from widesift._messages import listing, quote
 from widesift.io.conventions import QUALITIES, QUANTITIES
-from widesift.io.raw_table import stem
+from widesift.io.raw_table import REPEAT_MARK, stem
 
 # STAR writes `K01Aligned.out.bam`, so a name may end where digits meet letters, or at a capital.
 _TOKEN = re.compile(r"\d+|[^\W\d_](?:(?!(?<=[a-z])[A-Z])[^\W\d_])*")
@@ -159,6 +159,8 @@ def block_pattern(samples: Sequence[str], *, whole: bool) -> str | None:
 def companions(names: Sequence[str]) -> set[int]:
     """Return the columns that accompany each sample's own, such as `Detection Pval` or `K01.Pval`."""
     worded = {j: _around_measures(name) for j, name in enumerate(names) if _MEASURE.search(name)}
+    if not worded and REPEAT_MARK not in "".join(names):
+        return set()
     poor = {j for j in worded if _QUALITY.search(names[j])}
     # R and pandas number a repeated name with a dot.
     stems = [re.sub(r"\.\d+$", "", stem(name)) if j in poor else stem(name) for j, name in enumerate(names)]

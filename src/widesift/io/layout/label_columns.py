@@ -31,12 +31,14 @@ def name_key(name: str) -> str:
 def find_name(names: Sequence[str], name: str, option: str) -> int | None:
     """Return the place of the name that an option gives: exactly, or else whatever its case."""
     key = name_key(name)
-    found = [j for j, other in enumerate(names) if other == name] or [
-        j for j, other in enumerate(names) if other.casefold() == key
-    ]
+    if name in names:
+        return names.index(name)
+    if key not in map(str.casefold, names):
+        return None
+    found = [j for j, other in enumerate(names) if other.casefold() == key]
     if len(found) > 1:
         raise ValueError(f"{option} {quote(name)} fits {listing(names[j] for j in found)}; type one exactly")
-    return found[0] if found else None
+    return found[0]
 
 
 def find_column(tables: Sequence[RawTable], name: str, option: str) -> tuple[RawTable, int]:

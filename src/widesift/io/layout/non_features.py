@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from itertools import compress
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def tool_rows(file: OrientedFile) -> dict[int, str]:
     found: dict[int, str] = {}
     if file.kind == "packed":
         return {}
-    suspects = [j for j, name in enumerate(names) if _ANY_NAME.fullmatch(name)]
+    suspects = list(compress(range(len(names)), map(_ANY_NAME.fullmatch, names)))
     for row in NON_FEATURES:
         found |= {j: row.reason for j in suspects if re.fullmatch(row.name, names[j], re.IGNORECASE)}
         for title, cells in file.features.items() if row.column else ():

@@ -24,7 +24,7 @@ from widesift.io.layout.sheets import (
     no_match,
 )
 from widesift.io.layout.symbols import plain_name
-from widesift.io.raw_table import RawTable, Texts, as_run, name_features, number_texts, stem
+from widesift.io.raw_table import REPEAT_MARK, RawTable, Texts, as_run, name_features, number_texts, stem
 from widesift.io.text.cells import parse_number, tidy
 from widesift.io.text.columns import holds_numbers
 
@@ -70,7 +70,12 @@ def leading_annotation(file: OrientedFile, labelled: Index) -> list[str]:
     Any other unlabelled column may be a sample that awaits prediction.
     """
     names = file.raw.samples
-    if file.kind != "table" or names is None or not all(DIGIT.search(names[i]) for i in labelled):
+    if (
+        file.kind != "table"
+        or names is None
+        or not labelled[0]
+        or not all(DIGIT.search(names[i]) for i in labelled)
+    ):
         return []
     return [name for name in names[: labelled[0]] if not DIGIT.search(name)]
 
@@ -136,11 +141,13 @@ def _sheet_names_columns(raw: RawTable, sheet: Sheet, pattern: str | None) -> bo
             {title: extract(pattern, cells, "--sample-pattern") for title, cells in side.items()}
             for side in (header, candidates)
         )
-    across = best_match(sheet, header)
-    keys = {name for key in sheet.keys.values() for name in key}
-    if across and across.score[0] and across.score[-1] and all(map(keys.isdisjoint, candidates.values())):
-        return True  # spares a search for near misses among all the features
-    down = best_match(sheet, candidates)
+    keys = {name for key in sheet.keys.values() for name in key} - {""}
+    # Names that agree on only one side spare a search for near misses among all the features.
+    for side, other in ((header, candidates), (candidates, header)):
+        is_alone = all(map(keys.isdisjoint, other.values())) and not all(map(keys.isdisjoint, side.values()))
+        if is_alone and (match := best_match(sheet, side)) and match.score[0]:
+            return side is header
+    across, down = best_match(sheet, header), best_match(sheet, candidates)
     if not any(match and match.is_exact for match in (across, down)):
         across = decorated_match(sheet, header, raw.source) or across
         if not (across and across.score[1] == len(sheet.raw.lines) and not down):
@@ -201,7 +208,9 @@ def _find_samples(raw: RawTable, sheet: Sheet | None, roles: Roles) -> tuple[lis
     if sheet is None or sheet.keys is None:
         return names, set(), pattern
     keys = {name for key in sheet.keys.values() for name in key} - {""}
-    if repeated := [stem(name) for name in raw.names if name != stem(name) and stem(name) in keys]:
+    if repeated := [
+        stem(name) for name in raw.names if REPEAT_MARK in name and name != stem(name) and stem(name) in keys
+    ]:
         raise ValueError(f"{raw.source} has several columns named {listing(repeated)}; rename or delete one")
     listed = {j for j, name in enumerate(names) if name in keys}
     if 2 * len(listed) <= len(sheet.raw.lines) and (match := match_sheet(sheet, {"": names}, raw.source)):
@@ -217,7 +226,7 @@ def _find_samples(raw: RawTable, sheet: Sheet | None, roles: Roles) -> tuple[lis
 def _turn(raw: RawTable, sheet: Sheet | None, roles: Roles, not_samples: Collection[str]) -> OrientedFile:
     """Turn a table with features in rows."""
     samples, listed, pattern = _find_samples(raw, sheet, roles)
-    others = companions(samples) - listed - {0}
+    others = companions(samples) - listed - {0} if len(listed) + 1 < len(samples) else set()
     columns = [j for j in range(len(samples)) if j not in others]
     beside, wordy = annotation_columns(raw, columns, listed, not_samples)
     others |= {j for j in columns if not samples[j]}.difference(beside)

@@ -137,6 +137,7 @@ def decorated_match(sheet: Sheet, candidates: Mapping[str, list[str]], source: s
             score = (True, count, title.casefold() == column.casefold(), count)
             sides = (key, plain) if outer is names else (plain, names)
             matches.append(Match(score, *sides, note, problem and f"in {where}, {problem}"))
+            break
     return max(matches, key=lambda match: (match.score, not match.problem), default=None)
 
 

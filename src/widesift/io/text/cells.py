@@ -36,7 +36,7 @@ _INFINITY = re.compile(r"[+-]?inf(?:inity)?", re.IGNORECASE | re.ASCII)
 
 def tidy(text: str) -> str:
     """Drop differences that nobody can see: surrounding and no-break spaces, and how accents are stored."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+    return (text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")).strip()
 
 
 def parse_number(text: str, decimal: str | None) -> float | None:

@@ -20,6 +20,7 @@ _CELL_BYTES = 16
 # Rows of labels stand among this many at either end, and only slow a table that is much longer.
 _EDGE_ROWS, _LONG_TABLE = 20, 500
 _PADDED = re.compile(r"\s*0\d+\s*")
+_THOUSANDS, _HUNDREDS = re.compile(r"[1-9]\.\d{3}"), re.compile(r"[1-9]\d\d")
 _TINY = re.compile(r"0[.,]0{6,}[1-9]")
 
 
@@ -36,7 +37,9 @@ def read_delimited(
     check_size(source, 0, 0, _CELL_BYTES * len(rows) * len(header))
     sample = list(islice((c for row in rows for c in split(row.text, records.separator)), _SAMPLE_CELLS))
     decimal = decimal or vote_on_decimal(sample)
-    if decimal is None and records.separator == ";" and (doubt := next(filter(is_ambiguous, sample), None)):
+    marked = (cell for cell in sample if "." in cell or ("," in cell and records.separator == ";"))
+    doubt = None if decimal else next(filter(is_ambiguous, marked), None)
+    if doubt and (records.separator == ";" or _mixes_with_hundreds(sample, len(header))):
         raise ValueError(
             f"{source} does not show whether {quote(doubt)} has a decimal mark or a thousands mark; "
             "give the decimal mark with --decimal"
@@ -69,6 +72,15 @@ def read_delimited(
     has_row_names = 0 not in blank and header[0] in ("", "Unnamed: 0")
     starts, notes = [row.line for row in rows], records.notes + notes
     return RawTable(source, names, numbers, texts, starts, decimal, has_row_names, notes, word_rows=word_rows)
+
+
+def _mixes_with_hundreds(cells: list[str], width: int) -> bool:
+    """Whether numbers like 1.976 share a row and a column with ones like 812, as counts with thousands do."""
+    block = np.array(cells[: len(cells) // width * width], dtype=object).reshape(-1, width)[:, 1:]
+    dotted, whole = (
+        np.vectorize(form.fullmatch, [object])(block).astype(bool) for form in (_THOUSANDS, _HUNDREDS)
+    )
+    return all((dotted.any(axis=k) & whole.any(axis=k)).any() for k in (0, 1)) and whole.mean() > 0.25
 
 
 def _word_rows(rows: list[str], separator: str) -> dict[int, Texts]:
