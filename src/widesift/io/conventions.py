@@ -30,7 +30,7 @@ NON_FEATURES = (
     NonFeature(_DECOY, r"REV__.+", r"reverse|decoy", r"\+"),  # MaxQuant
     NonFeature(_CONTAMINANT, r"CON__.+", r"(?:potential.)?contaminant", r"\+"),
     NonFeature("only identified by site", "", r"only.identified.by.site", r"\+"),
-    NonFeature(_DECOY, r"(?:rev|decoy)_(?:sp|tr)\|.+"),  # FragPipe
+    NonFeature(_DECOY, r"(?:rev|decoy)_(?:contam_)?(?:sp|tr)\|.+"),  # FragPipe
     NonFeature(_CONTAMINANT, r"contam_(?:sp|tr)\|.+"),
     NonFeature(
         _CONTROL, r"(?:POS_[A-F]|NEG_[A-H])(?: ?\([\d.]+\))?", r"code.?class", "positive|negative"
@@ -53,8 +53,8 @@ UNITS_ROW = _any_of(r"[(\[]?units?[)\]]?", r"#q2:\w+", "")
 
 # Words beside a sample's name in a header: of what was measured, and of how well.
 QUANTITIES = (
-    "intensity|intensities|lfq|maxlfq|ibaq|abundances?|quantity|area|height|signal|beta|avg|methylated"
-    "|unmethylated|counts?|tpm|fpkm|rpkm|cpm"
+    "peak.area|peak.height|intensity|intensities|lfq|maxlfq|ibaq|abundances?|quantity|area|height|signal"
+    "|beta|avg|methylated|unmethylated|counts?|tpm|fpkm|rpkm|cpm"
 )
 QUALITIES = (
     "detection|pvals?|pvalues?|p.values?|qvalues?|q.values?|nbeads|stderr|stdev|peptides?|coverage"
@@ -69,6 +69,7 @@ ANNOTATION = _any_of(
     r"(?:id|symbol|name|length|len|width|description|(?:bio)?type|chr|chrom|chromosome|seqnames|start|end"
     rf"|stop|strand|pos|position|ref|alt|alleles|gc(?:[ _.-]?content)?|rt|retention[ _.-]?time){_UNIT}",
     r"entrez(?:gene)?",
+    r"mean|average|median|sd|stdev|cv|total|sum",
     r"basemean|log2?(?:fc|foldchange)|lfcse|logcpm|aveexpr|[pq][ _.-]?val(?:ue)?|padj|adj.p.val|fdr",
     AXIS.pattern,
 )

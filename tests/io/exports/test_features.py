@@ -149,6 +149,13 @@ def test_an_index_before_the_axis_of_a_spectrum(title):
     assert predict(model, write(frame[::-1].reset_index())) == predict(model, write(frame)) == TRUTH
 
 
+def test_peaks_are_named_by_mass_and_not_by_a_row_id_that_changes():
+    frame = counts(names=80.25 + np.arange(40)).rename_axis("row m/z").reset_index()
+    frame.index = pd.Index(3 * np.arange(40) + 2, name="row ID")
+    model = fit(read(write(frame)))
+    assert predict(model, write(frame[::-1].set_axis(frame.index))) == TRUTH
+
+
 def test_biom_with_taxonomy():
     frame = counts().rename_axis("#OTU ID").assign(taxonomy=TAXA)
     data = read(write(frame, above="# Constructed from biom file\n"))

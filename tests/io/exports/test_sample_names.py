@@ -64,6 +64,10 @@ def test_the_sheet_may_hold_the_longer_names():
     assert_is_the_study(read(write(counts())))
 
 
+def test_decorated_names_may_have_lost_their_zeros():
+    assert_is_the_study(read(write(counts().rename(columns=lambda name: f"k{int(name[1:])}.bam"))))
+
+
 def test_a_name_is_not_found_inside_a_longer_one():
     names = [f"S{i}" for i in range(1, 24)] + ["S1_2"]
     write_sheet(names)
@@ -138,7 +142,8 @@ def test_a_block_whose_words_end_another():
 
 
 @pytest.mark.parametrize(
-    "titles", [("{}", "Detection Pval"), ("{}", "{}.Pval"), ("{}.AVG_Beta", "{}.Detection Pval")]
+    "titles",
+    [("{}", "Detection Pval"), ("{}", "{}.Pval"), ("{}", "{}_flag"), ("{}.AVG_Beta", "{}.Detection Pval")],
 )
 def test_p_values_are_not_samples(titles):
     data = read(write(with_p_values(counts(), *titles)))
@@ -164,7 +169,9 @@ def test_samples_that_await_a_label_stay_samples():
 
 @pytest.mark.parametrize("with_sheet", [True, False])
 def test_a_numeric_column_of_unknown_name_is_not_a_sample(with_sheet):
-    frame = counts().assign(conservation=np.random.default_rng(0).random(40), padj=0.5, notes=np.nan)
+    frame = counts().assign(
+        conservation=np.random.default_rng(0).random(40), padj=0.5, Mean=500, notes=np.nan
+    )
     model = fit(read(write(frame if with_sheet else counts())))
     assert predict(model, write(frame)) == TRUTH
 

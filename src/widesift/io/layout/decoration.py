@@ -52,16 +52,20 @@ def _escaped(text: str) -> str:
     return re.sub(r"\\([ -])", r"\1", re.escape(text)) if "\\" not in text else re.escape(text)
 
 
+def _folded(word: str) -> str:
+    return word.casefold().lstrip("0")
+
+
 def find_keys(names: Sequence[str], keys: Collection[str]) -> dict[int, list[Decorated]]:
     """Return the keys that each name holds: one, unless nothing shows which of several is meant."""
     spellings: dict[tuple[str, ...], list[str]] = {}
     for key in dict.fromkeys(keys):
-        spellings.setdefault(tuple(word.casefold() for word in _TOKEN.findall(key)), []).append(key)
+        spellings.setdefault(tuple(map(_folded, _TOKEN.findall(key))), []).append(key)
     lengths = sorted({len(words) for words in spellings} - {0}, reverse=True)
     found: dict[int, list[Decorated]] = {}
     for i, name in enumerate(names):
         tokens, reach = list(_TOKEN.finditer(name)), 0
-        words = tuple(token[0].casefold() for token in tokens)
+        words = tuple(_folded(token[0]) for token in tokens)
         for start in range(len(words)):
             # Of `K1` and `K1_2`, the longer is meant.
             stops = (start + n for n in lengths if reach < start + n <= len(words))
@@ -154,6 +158,15 @@ def block_pattern(samples: Sequence[str], *, whole: bool) -> str | None:
         return None
     pattern = Decorated("", before, after).pattern
     return f"({pattern.replace('(.+)', '.+')})" if whole else pattern
+
+
+def other_block(names: Sequence[str], samples: Collection[str]) -> tuple[list[int], str]:
+    """Return the names that decorate most of the samples' in one way, and a pattern that passes over them."""
+    blocks: dict[str, list[int]] = {}
+    for j, (first, *_) in find_keys(names, samples).items():
+        blocks.setdefault(first.pattern, []).append(j)
+    pattern, block = max(blocks.items(), key=lambda item: len(item[1]), default=("", []))
+    return block * (2 * len(block) > len(samples)), f"^(?!{pattern[1:].replace('(.+)', '.+')})(.+)"
 
 
 def companions(names: Sequence[str]) -> set[int]:

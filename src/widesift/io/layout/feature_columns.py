@@ -15,8 +15,8 @@ from widesift.io.text.columns import holds_numbers
 # Enough cells of a column to show whether it holds numbers.
 GLANCE = 500
 DIGIT = re.compile(r"\d")
-# Annotation that cannot name a feature, even where it comes first.
-_MEASURE = re.compile(r"(?:length|len|width|start|end|stop|chr|chrom|chromosome)$", re.IGNORECASE)
+# Annotation that cannot name a feature, even where it comes first. MZmine's row ID changes with each run.
+_MEASURE = re.compile(r"(?:length|len|width|start|end|stop|chr|chrom|chromosome|^row.?id)$", re.IGNORECASE)
 _PROSE = re.compile(r"description|title|sequence|taxonomy|headers?$", re.IGNORECASE)
 # A column names the features better than the first if it tells all of them apart, or this many times more.
 _MORE_DISTINCT = 1.05
@@ -46,13 +46,15 @@ def annotation_columns(
     }
     others = [j for j in columns if j not in found]
     numbered = [j for j in others if j in listed or DIGIT.search(raw.names[j])]
-    if 2 * len(numbered) > len(others) > len(numbered) and len(raw.lines) >= _FEWEST_ROWS:
-        found |= _unlike_samples(raw, sorted(set(others).difference(numbered)), numbered)
+    if 2 * len(numbered) > len(others) > len(numbered):
+        found |= unlike_samples(raw, sorted(set(others).difference(numbered)), numbered)
     return sorted(found), wordy & found
 
 
-def _unlike_samples(raw: RawTable, doubtful: list[int], samples: list[int]) -> set[int]:
-    """Return the columns, named unlike the samples, that are empty, in order, or on quite another scale."""
+def unlike_samples(raw: RawTable, doubtful: list[int], samples: list[int]) -> set[int]:
+    """Return the `doubtful` columns that are empty, in order, or on quite another scale than the samples."""
+    if len(raw.lines) < _FEWEST_ROWS:
+        return set()
     values = raw.numbers[:: 1 + len(raw.lines) // GLANCE]
 
     def filled(j: int) -> Floats:

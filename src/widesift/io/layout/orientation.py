@@ -9,8 +9,14 @@ import pandas as pd
 from widesift._messages import listing, quote
 from widesift._types import Floats, Index, Mask
 from widesift.io.formats.matrix_file import MatrixFile
-from widesift.io.layout.decoration import block_pattern, companions, extract, names_by_pattern
-from widesift.io.layout.feature_columns import DIGIT, GLANCE, annotation_columns, naming_column
+from widesift.io.layout.decoration import block_pattern, companions, extract, names_by_pattern, other_block
+from widesift.io.layout.feature_columns import (
+    DIGIT,
+    GLANCE,
+    annotation_columns,
+    naming_column,
+    unlike_samples,
+)
 from widesift.io.layout.label_columns import name_key
 from widesift.io.layout.oriented_file import OrientedFile, from_matrix
 from widesift.io.layout.samples import Roles
@@ -224,9 +230,18 @@ def _find_samples(raw: RawTable, sheet: Sheet | None, roles: Roles) -> tuple[lis
         listed = {j for j, name in enumerate(match.names) if name in keys}
     if pattern is None and listed:
         samples = [names[j] for j in sorted(listed)]
-        if pattern := block_pattern(samples, whole=samples[0] in keys):
+        if pattern := block_pattern(samples, whole=samples[0] in keys) or _without_extras(raw, listed):
             names = extract(pattern, names, "the pattern")
     return names, listed, pattern
+
+
+def _without_extras(raw: RawTable, listed: set[int]) -> str | None:
+    """Return a pattern against a block such as `K01_flag`, if its values show it to hold no samples."""
+    if 2 * (len(raw.names) - len(listed)) <= len(listed):
+        return None
+    spare = ["" if j in listed else name for j, name in enumerate(raw.names)]
+    block, pattern = other_block(spare, [raw.names[j] for j in listed])
+    return pattern if 2 * len(unlike_samples(raw, block, sorted(listed))) > len(block) else None
 
 
 def _turn(raw: RawTable, sheet: Sheet | None, roles: Roles, not_samples: Collection[str]) -> OrientedFile:
