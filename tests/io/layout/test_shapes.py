@@ -55,6 +55,12 @@ def test_a_long_table_is_pivoted(names, options):
     check(ws.read(table, target="group"))
 
 
+def test_stray_spaces_and_the_case_of_a_label_change_nothing():
+    table = long()
+    table.loc[5] = [" K00", "g5x ", WIDE.iloc[0, 5], "CTL"]
+    check(ws.read(saved(table), target="group"))
+
+
 def test_an_olink_export():
     table = long("SampleID", "OlinkID", "NPX")
     noise = np.random.default_rng(0).random(len(table))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import permutations
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -77,7 +78,13 @@ class _Columns:
 
     def __getitem__(self, j: int) -> _Key:
         if j not in self._keys:
-            self._keys[j] = _Key.of(self.raw.texts[j] if j in self.raw.texts else self.raw.numbers[:, j])
+            key = _Key.of(self.raw.texts[j] if j in self.raw.texts else self.raw.numbers[:, j])
+            if j in self.raw.texts and 2 * len(key) <= len(key.codes):  # a stray space makes no new sample
+                spellings = self.at(j, key.firsts)
+                if j == self.target:
+                    spellings[:] = [normalize("NFKC", text).casefold() for text in spellings]
+                key = _Key.of(pd.factorize(spellings)[0][key.codes])
+            self._keys[j] = key
         return self._keys[j]
 
     def at(self, j: int, rows: Index) -> Texts:
@@ -266,8 +273,8 @@ def _pivot(columns: _Columns, s: int, f: int, v: int, shape: Shape) -> OrientedF
     check_size(raw.source, len(samples), len(features), 9 * len(samples) * len(features))
     if not columns.is_numeric(v) and not columns.roles.missing:
         raise ValueError(
-            f"{raw.source} is a long table whose values are words ({listing(columns.levels(v), 3)}); code them "
-            "as numbers, or pivot it to one row for each sample"
+            f"{raw.source} is a long table whose values are words ({listing(columns.levels(v), 3)}); "
+            "code them as numbers, or pivot it to one row for each sample"
         )
     if v in raw.texts and columns.roles.missing:
         cells = np.where(is_coded(raw.texts[v], columns.roles.missing, raw.decimal), "", raw.texts[v])

@@ -12,7 +12,7 @@ from widesift.io.layout.identifiers import is_identifier_name
 from widesift.io.layout.label_columns import find_name
 from widesift.io.layout.oriented_file import OrientedFile
 from widesift.io.layout.shapes import Shape, likeliest_values, value_rank
-from widesift.io.raw_table import RawTable, stem
+from widesift.io.raw_table import RawTable, stem, without_totals
 from widesift.io.text.cells import parse_number
 
 _ENDING = re.compile(r"(?i)(\.[a-z]\w{0,7})?(\.(b?gz|bz2|xz|zip))?$")
@@ -51,7 +51,7 @@ def with_first_row(raw: RawTable, samples: Collection[str]) -> RawTable:
     if is_title or not has_values or numbers[-1] is None or not 1 < len(cells) <= _MOST_UNTITLED:
         return raw
     first = [np.nan if j in raw.texts else number for j, number in enumerate(numbers)]
-    return replace(
+    whole = replace(
         raw,
         names=[f"column {j + 1}" for j in range(len(cells))],
         numbers=np.vstack([np.array(first, dtype=np.float64), raw.numbers]),
@@ -60,6 +60,7 @@ def with_first_row(raw: RawTable, samples: Collection[str]) -> RawTable:
         word_rows={i + 1: row for i, row in raw.word_rows.items()},
         notes=(),
     )
+    return without_totals(whole)
 
 
 def with_values(raw: RawTable, title: str | None) -> RawTable:
