@@ -64,6 +64,14 @@ def test_a_backed_file(tmp_path, kind):
     backed.file.close()
 
 
+def test_donors_in_obs_are_held_out_together_as_from_a_file():
+    adata = cells()
+    adata.obs["donor"] = np.arange(60) // 4
+    with pytest.warns(UserWarning, match="donor"):
+        groups = ws.SparseLDACV().fit(adata, Y).grouping_.groups
+    assert_array_equal(pd.factorize(groups)[0], pd.factorize(ws.read(adata, target="type").groups)[0])
+
+
 def test_read_takes_a_layer_and_the_model_keeps_to_it():
     adata = cells()
     adata.layers["counts"], adata.X = adata.X, -adata.X

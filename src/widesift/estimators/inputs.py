@@ -120,7 +120,10 @@ def _check_metadata(estimator: Any, X: Any) -> None:
     if (
         before
         and now
-        and any(before[j : j + 1] != now[j : j + 1] for j in estimator.get_support(indices=True).tolist())
+        and any(
+            "".join(before[j : j + 1]) != "".join(now[j : j + 1])
+            for j in estimator.get_support(indices=True).tolist()
+        )
     ):
         raise ValueError(
             "X counts other alleles than the training data; read it with ws.read(path, model=model)"

@@ -86,13 +86,13 @@ def _splits_classes(codes: Index, classes: Index) -> bool:
 
 
 def naming_columns(X: Any, table: Table) -> Iterator[tuple[str, Any]]:
-    """A frame's index levels, an AnnData's `obs` columns and the features that are named like subjects."""
+    """An AnnData's `obs`, and a frame's index levels and the features that are named like subjects."""
     if isinstance(X, pd.DataFrame):
         for level, name in enumerate(X.index.names):
             if is_subject_name(str(name)):
                 yield str(name), X.index.get_level_values(level)
     if is_anndata(X) and hasattr(X, "obs"):
-        yield from ((name, cells.to_numpy()) for name, cells in X.obs.items() if is_subject_name(str(name)))
+        yield from ((str(name), cells.to_numpy()) for name, cells in X.obs.items())
     if table.names is None:
         return
     features = range(table.shape[1])

@@ -102,6 +102,15 @@ def test_dosages(vcf):
     assert_allclose(ws.read(both, model=fit(both, layer="DS")).X.iloc[:, 0], dosages)
 
 
+def test_a_frame_of_genotypes_and_covariates_fits_the_model_of_its_table(vcf, tmp_path):
+    (tmp_path / "sheet.csv").write_text(
+        "id,y,age\n" + "".join(f"s{i},{y},{i % 7}\n" for i, y in enumerate(Y))
+    )
+    data = ws.read(vcf("1 100 rs1 G A", calls(counts())), tmp_path / "sheet.csv", "y", covariates="age")
+    model = ws.SparseLDA(covariates=data.covariates).fit(data.table, data.y)
+    assert_array_equal(model.predict(data.X), model.predict(data.table))
+
+
 def test_a_frame_of_genotypes_carries_its_alleles(vcf):
     train, swapped = vcf("1 100 rs1 G A", calls(counts())), vcf("1 100 rs1 A G", calls(2 - counts()))
     model = ws.SparseLDA().fit(ws.read(train).X.iloc[:30], Y[:30])

@@ -104,15 +104,17 @@ def _alleles(reader: Any, fields: tuple[str, ...]) -> Iterator[tuple[tuple[str, 
         # A site at which this batch has only the reference may still be one of a model's features.
         alternates = alternates or [(len(site.ALT) + 1, ".")]
         calls, ploidy = _calls(site) if "GT" in present else (None, np.array([2]))
-        room = np.maximum(ploidy[ploidy > 0], 2) if ploidy.max() > 2 else np.array([2])
-        copies = str(room[0]) if (room == room[0]).all() else ""
+        kinds = set(np.flatnonzero(np.bincount(ploidy)).tolist())
+        room = {max(kind, 2) for kind in kinds if kind} or {2}
+        copies = str(room.pop()) if len(room) == 1 else ""
         for k, allele in alternates:
             if field == "DS" or calls is None:
                 counts = _dosages(site, k)
             else:
                 counts = (calls == k).sum(axis=1, dtype=np.int8)
                 counts[(calls == _UNCALLED).any(axis=1) | (ploidy == 0)] = _UNCALLED
-            counts[(ploidy == 1) & (counts > 0) & (counts <= 1)] *= 2
+            if 1 in kinds:
+                counts[(ploidy == 1) & (counts > 0) & (counts <= 1)] *= 2
             is_named = site.ID and len(alternates) == 1
             name = site.ID if is_named else f"{site.CHROM}:{site.POS}:{site.REF}:{allele}"
             where = (name, site.CHROM, str(site.POS), site.ID or "", site.FILTER or "PASS")

@@ -38,6 +38,8 @@ _MOST_COLUMNS = 120
 # Where the names of the columns say nothing, a full grid of this many features with one value in each cell is
 # long. With a few values in each, it takes more features to tell it from a study of repeated visits.
 _FEWEST_FEATURES, _FEWEST_IN_DOUBT, _FEW_VALUES = 5, 20, 5
+# Nor does it have this many times more rows than its grid has cells, or fewer.
+_OFF_GRID = 12
 # Enough rows to show whether a column holds numbers.
 _GLANCE = 500
 
@@ -213,7 +215,9 @@ def _is_long(columns: _Columns, s: int, f: int, *, is_named: bool, is_asked: boo
     """Whether the table has values for those samples and features, and not just two columns of categories."""
     n, width = len(columns.raw.lines), len(columns[f])
     grid = len(columns[s]) * width
-    if not is_named and (len(columns[s]) < 3 or width < _FEWEST_FEATURES or 10 * n < grid):
+    if not is_named and (
+        len(columns[s]) < 3 or width < _FEWEST_FEATURES or max(n / grid, grid / n) > _OFF_GRID
+    ):
         return False
     if columns[f].decides(columns[s]) or columns[s].decides(columns[f]):
         return False
