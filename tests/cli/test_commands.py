@@ -31,7 +31,8 @@ def simulate(seed, n=60):
 def fitted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fit")
     simulate(0).to_csv(folder / "train.csv", index=False)
-    run("fit", folder / "train.csv", "--target", "label", "--categorical", "code", "--out", folder / "out")
+    options = ["--target", "label", "--keep", "NA", "--categorical", "code", "--out", folder / "out"]
+    run("fit", folder / "train.csv", *options)
     return folder
 
 
@@ -44,7 +45,7 @@ def test_fit_reports_the_planted_features_and_the_nested_error(fitted):
     assert summary["n_selected"] == features["feature"].nunique()
     marks = features.set_index(["feature", "level"])["marks"]
     assert (marks["'=SUM(A1)", ""], marks["code", "01"]) == ("NA", "b")
-    data = ws.read(fitted / "train.csv", target="label", categorical="code")
+    data = ws.read(fitted / "train.csv", target="label", categorical="code", keep="NA")
     assert summary["error"] == ws.assess(ws.SparseLDACV(), data.X, data.y).error
 
 
@@ -70,7 +71,7 @@ def test_predict_matches_by_name_in_a_file_saved_another_way(fitted, tmp_path):
 
 def test_screen_ranks_every_feature(fitted, tmp_path):
     options = ["--target", "label", "--categorical", "code", "-k", "2", "--out", tmp_path / "rank.tsv"]
-    run("screen", fitted / "train.csv", *options)
+    run("screen", fitted / "train.csv", "--keep", "NA", *options)
     result = pd.read_csv(tmp_path / "rank.tsv", sep="\t", index_col="feature")
     assert len(result) == 32
     assert result["score"].is_monotonic_decreasing
@@ -94,7 +95,7 @@ def test_screen_ranks_every_feature(fitted, tmp_path):
         ("fit train.csv --target label", "--out"),
         ("fit train.csv --target label --out new --priors a=1,b", "a share for each class"),
         ("fit train.csv --target label --out new --priors a=1,z=1", "'z', but the classes are"),
-        ("fit train.csv --target label --out new --priors a=1,b=1", "no value for the class 'NA'"),
+        ("fit train.csv --target label --keep NA --out new --priors a=1,b=1", "no value for the class 'NA'"),
         ("fit train.csv --target label --out new --covariate age", "no column 'age'"),
         ("evaluate out train.csv --out new", "--target; candidates: 'label'"),
         ("evaluate out train.csv --target label --out out", "already exists"),

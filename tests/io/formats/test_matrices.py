@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+import widesift as ws
+
 X = np.array([[0, 2, 0], [7, 0, 1]], dtype=np.uint8)
 MTX = "%%MatrixMarket matrix coordinate integer general\n3 2 3\n2 1 2\n1 2 7\n3 2 1\n"
 
@@ -79,7 +81,7 @@ def test_10x_version_3_with_a_prefix(tmp_path, read):
     assert_array_equal(data.values.toarray(), X)
     assert (data.sample_names, data.feature_names) == (["AA-1", "CC-1"], ["E1", "E2", "E3"])
     assert data.features["symbol"].tolist() == ["A", "A", "CD4"]
-    assert "Antibody Capture" in data.notes[0]
+    assert "Antibody Capture" in ws.read(tmp_path).notes[0]
 
 
 def test_10x_placeholder_ids_give_way_to_symbols(tmp_path, read):
