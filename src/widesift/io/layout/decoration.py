@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from widesift._messages import listing, quote
 from widesift.io.conventions import QUALITIES, QUANTITIES
-from widesift.io.raw_table import stem
+from widesift.io.raw_table import REPEAT_MARK, stem
 
 # STAR writes `K01Aligned.out.bam`, so a name may end where digits meet letters, or at a capital.
 _TOKEN = re.compile(r"\d+|[^\W\d_](?:(?!(?<=[a-z])[A-Z])[^\W\d_])*")
@@ -52,16 +52,20 @@ def _escaped(text: str) -> str:
     return re.sub(r"\\([ -])", r"\1", re.escape(text)) if "\\" not in text else re.escape(text)
 
 
+def _folded(word: str) -> str:
+    return word.casefold().lstrip("0")
+
+
 def find_keys(names: Sequence[str], keys: Collection[str]) -> dict[int, list[Decorated]]:
     """Return the keys that each name holds: one, unless nothing shows which of several is meant."""
     spellings: dict[tuple[str, ...], list[str]] = {}
     for key in dict.fromkeys(keys):
-        spellings.setdefault(tuple(word.casefold() for word in _TOKEN.findall(key)), []).append(key)
+        spellings.setdefault(tuple(map(_folded, _TOKEN.findall(key))), []).append(key)
     lengths = sorted({len(words) for words in spellings} - {0}, reverse=True)
     found: dict[int, list[Decorated]] = {}
     for i, name in enumerate(names):
         tokens, reach = list(_TOKEN.finditer(name)), 0
-        words = tuple(token[0].casefold() for token in tokens)
+        words = tuple(_folded(token[0]) for token in tokens)
         for start in range(len(words)):
             # Of `K1` and `K1_2`, the longer is meant.
             stops = (start + n for n in lengths if reach < start + n <= len(words))
@@ -156,9 +160,20 @@ def block_pattern(samples: Sequence[str], *, whole: bool) -> str | None:
     return f"({pattern.replace('(.+)', '.+')})" if whole else pattern
 
 
+def other_block(names: Sequence[str], samples: Collection[str]) -> tuple[list[int], str]:
+    """Return the names that decorate most of the samples' in one way, and a pattern that passes over them."""
+    blocks: dict[str, list[int]] = {}
+    for j, (first, *_) in find_keys(names, samples).items():
+        blocks.setdefault(first.pattern, []).append(j)
+    pattern, block = max(blocks.items(), key=lambda item: len(item[1]), default=("", []))
+    return block * (2 * len(block) > len(samples)), f"^(?!{pattern[1:].replace('(.+)', '.+')})(.+)"
+
+
 def companions(names: Sequence[str]) -> set[int]:
     """Return the columns that accompany each sample's own, such as `Detection Pval` or `K01.Pval`."""
     worded = {j: _around_measures(name) for j, name in enumerate(names) if _MEASURE.search(name)}
+    if not worded and REPEAT_MARK not in "".join(names):
+        return set()
     poor = {j for j in worded if _QUALITY.search(names[j])}
     # R and pandas number a repeated name with a dot.
     stems = [re.sub(r"\.\d+$", "", stem(name)) if j in poor else stem(name) for j, name in enumerate(names)]
