@@ -71,4 +71,4 @@ def find_identifiers(raw: RawTable, exempt: Collection[int]) -> list[int]:
 
 def sample_names(raw: RawTable, column: int) -> list[str]:
     """Return the cells of an identifier column."""
-    return [tidy(cell) for cell in raw.cells(column)]
+    return list(map(tidy, raw.cells(column).tolist()))

@@ -270,7 +270,7 @@ def _turn(raw: RawTable, sheet: Sheet | None, roles: Roles, not_samples: Collect
     numbers[:, rows] = np.nan
 
     key, cells = naming_column(raw, beside, wordy) if beside else (None, np.full(len(raw.lines), ""))
-    names, notes = name_features(map(tidy, cells))
+    names, notes = name_features(map(tidy, cells.tolist()))
     features = {
         raw.names[j]: np.array(list(map(tidy, raw.cells(j))), dtype=object) for j in beside if j != key
     }

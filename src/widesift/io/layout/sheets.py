@@ -75,7 +75,7 @@ def namings(raw: RawTable, also: Collection[str] = ()) -> dict[str, list[str]]:
     def could_name(j: int, cells: Texts) -> bool:
         if is_identifier_name(raw.names[j]):
             return True
-        is_distinct = 2 * len(set(cells)) > len(cells)
+        is_distinct = 2 * len(set(cells.tolist())) > len(cells)
         return is_distinct and (j == 0 or raw.names[j] in also or not holds_numbers(cells, raw.decimal))
 
     return {raw.names[j]: sample_names(raw, j) for j, cells in raw.texts.items() if could_name(j, cells)}
