@@ -87,7 +87,7 @@ def test_hostile_names_stay_text(visit, result):
     assert all(name in table for name in (*FEATURES[:2], "<i>twin", "<u>near"))
     assert "'<em>batch' goes with the class" in page.inner_text("#cautions")
     assert re.match(r"A model of \d+ features beats the baseline", page.inner_text("h1"))
-    assert page.locator("img").count() == 6
+    assert page.locator("img").count() == 7
 
 
 def test_the_report_of_a_cohort(visit, result, tmp_path):

@@ -118,6 +118,6 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     code = "\n".join(re.findall("```python\n(.*?)```", manual, re.DOTALL))
     monkeypatch.chdir(tmp_path)
     exec(code.replace("screen=500", "screen=20"), {"X": X, "y": Y})
-    assert len(plt.get_fignums()) == 8
+    assert len(plt.get_fignums()) == 9
     assert Path("held_out.pdf").exists()
     plt.close("all")

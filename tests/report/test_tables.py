@@ -49,7 +49,16 @@ def rows(path):
 
 @pytest.mark.parametrize("normalize", ["none", "log", "library"])
 def test_a_label_and_its_probability_can_be_computed_by_hand(tmp_path, normalize):
-    options = ["--normalize", normalize, "--covariate", "age", "--priors", "a=0.2,b=0.3,c=0.5"]
+    options = [
+        "--normalize",
+        normalize,
+        "--covariate",
+        "age",
+        "--keep",
+        "site",
+        "--priors",
+        "a=0.2,b=0.3,c=0.5",
+    ]
     fit(counts(0), tmp_path, *options, "--repeats", 1)
     new = counts(1, gaps=0)
     new.loc[:5, "g0"] = 10**7

@@ -45,7 +45,7 @@ def unchecked() -> Iterator[None]:
 def learn_reference(model: Model, table: Table, labels: Labels, seen: Glimpse) -> ScaleCheck:
     """What the checks need to know of the training data."""
     chosen = model.coding.inputs
-    rates, part = np.zeros(len(chosen)), table.take(chosen)
+    rates, part = np.zeros(len(chosen)), seen.inputs
     if len(chosen) and len(gappy := part.incomplete):
         weights = [
             labels.rows.weights * (labels.codes == k) for k in np.unique(labels.codes[labels.rows.index])
