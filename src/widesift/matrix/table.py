@@ -10,7 +10,7 @@ from scipy import sparse
 
 from widesift._objects import VARIANT_KEYS, anndata_matrix, frame_variants, is_anndata, unique_index
 from widesift._runtime.memory import budget
-from widesift._types import ALL, Array, Floats, Index
+from widesift._types import Array, Floats, Index
 from widesift.matrix.base import COPY_BUDGET, Matrix, as_slice
 from widesift.matrix.dense import Dense
 from widesift.matrix.design import KEPT_CELLS
@@ -20,7 +20,7 @@ from widesift.matrix.indicators import Indicators
 from widesift.matrix.packed import Packed
 from widesift.matrix.sparse import Sparse
 from widesift.matrix.transform import RowTransform
-from widesift.matrix.views import SideBySide, Transformed, transformed
+from widesift.matrix.views import SideBySide, Transformed, merged, transformed
 
 # Keys of `Table.metadata` that hold a value for each feature, or for each sample, beside `VARIANT_KEYS`.
 # A frame's column labels are kept here when they are not text, and so cannot be names.
@@ -103,7 +103,7 @@ class Table:
             values[:, features] = part.values()
             return replace(self, matrix=Dense(values))
         rest = self.matrix.take((~chosen).nonzero()[0])
-        return replace(self, matrix=SideBySide(rest, part, _merged(chosen)))
+        return replace(self, matrix=merged(rest, part, chosen))
 
     def gathered(self) -> "Table":
         """The table as one array, if it is dense, in memory and small enough to copy."""
@@ -131,8 +131,7 @@ class Table:
         """
         if (is_absence := levels == ABSENT).any():
             rest = self.coded(features[~is_absence], levels[~is_absence], known)
-            blanks = self.blanks(features[is_absence]).matrix
-            return blanks if is_absence.all() else SideBySide(rest, blanks, _merged(is_absence))
+            return merged(rest, self.blanks(features[is_absence]).matrix, is_absence)
         is_level = levels >= 0
         numeric = self.matrix.take(as_slice(features[~is_level]))
         if not is_level.any():
@@ -144,9 +143,7 @@ class Table:
             sizes[j], firsts[j] = max(len(position), 1), len(meanings)
             meanings += [position.get(text, -1) for text in self.levels[j]]
         every = Indicators(self.matrix, features, levels, sizes, firsts, np.array([*meanings, -1]))
-        if is_level.all():
-            return every.take(ALL)
-        return SideBySide(numeric, every.take(is_level.nonzero()[0]), _merged(is_level))
+        return merged(numeric, every.take(is_level.nonzero()[0]), is_level)
 
     def on(self, device: str | None) -> "Table":
         """The same table on "cpu" or "cuda", copied if it is not there. None leaves it where it is."""
@@ -168,11 +165,7 @@ class Table:
         cell = self.matrix.first_infinity()
         if cell is not None:
             row, column = cell
-            where = (
-                self.describe(column)
-                if features is None or self.names is not None
-                else f"column {features[column]}"
-            )
+            where = self.describe(column if features is None or self.names is not None else features[column])
             raise ValueError(
                 f"X contains infinity, first at row {row}, {where} (counting from 0); "
                 "use a finite value, or NaN if it is missing"
@@ -263,10 +256,6 @@ def _from_sparse(X: Any) -> Matrix:
     if X.nnz * (value_bytes + 4) <= X.shape[0] * X.shape[1] * value_bytes:
         return Sparse(CompressedColumns.from_scipy(X))
     return Dense(X.astype(f"f{value_bytes}", copy=False).toarray())
-
-
-def _merged(is_right: Array) -> Index:
-    return is_right.argsort(kind="stable").argsort()
 
 
 def _is_blank(values: Floats) -> Floats:

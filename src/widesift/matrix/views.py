@@ -81,10 +81,7 @@ class SideBySide(Partitioned):
         if not is_right.any():
             return self.left.take(as_slice(chosen))
         right = self.right.take(as_slice(chosen[is_right] - width))
-        if is_right.all():
-            return right
-        order = is_right.argsort(kind="stable").argsort()
-        return SideBySide(self.left.take(as_slice(chosen[~is_right])), right, order)
+        return merged(self.left.take(as_slice(chosen[~is_right])), right, is_right)
 
     def take_rows(self, rows: Index) -> "SideBySide":
         return SideBySide(self.left.take_rows(rows), self.right.take_rows(rows), self.order)
@@ -139,3 +136,8 @@ class SideBySide(Partitioned):
         cross, mixed = np.split(products, [len(R)], axis=1)
         gram, new = np.block([[own, mixed], [mixed.T, A @ A.T]]), self.order[self.shape[1] - count :]
         return gram[np.ix_(new, self.order)], np.vstack([cross, A @ R.T])[new]
+
+
+def merged(left: Matrix, right: Matrix, is_right: Array) -> Matrix:
+    """The columns of both, each side in its own order."""
+    return right if is_right.all() else SideBySide(left, right, is_right.argsort(kind="stable").argsort())

@@ -160,11 +160,12 @@ class OnGpu(Matrix):
             return _host(column_extremes(self.source.values(rows.selector), cupy.asarray(rows.kept)))
 
     def products(self, rows: Rows, moments: Moments, R: Floats, collect: Reduce) -> Array:
+        with self._working():
+            spread = cupy.asarray(rows.spread(R))
+
         def visit(span: slice) -> Array:
             with self._working():
-                block = _host(
-                    cupy.asarray(rows.spread(R)) @ self.take(span)._centred(ALL, moments.mean[span])
-                )
+                block = _host(spread @ self.take(span)._centred(ALL, moments.mean[span]))
             return collect(block, span)
 
         return self._pass(visit, self.blocks())
