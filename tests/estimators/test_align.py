@@ -120,3 +120,34 @@ def test_the_commands_align_and_do_not_score_their_references(model, tmp_path, c
     assert (labels["label"] == truth).mean() > 0.88
     pd.testing.assert_frame_equal(pd.read_csv("first.csv"), labels[:1])
     assert pd.read_json("e/summary.json", typ="series")["n_samples"] == 90
+
+
+@pytest.mark.parametrize("factor", [0.0, 1.5])
+def test_one_odd_sample_is_not_taken_for_a_class(model, factor):
+    new, truth = cohort(1)
+    new = elsewhere(new)
+    new.iloc[0] *= factor
+    assert model.align(new).score(new[1:], truth[1:]) > 0.88
+
+
+def test_a_shift_along_the_axis_is_undone_when_the_shares_are_known():
+    model, (new, truth) = ws.SparseLDACV(max_features=4).fit(*cohort(0)), cohort(1)
+    new.iloc[:, :8] += 0.9
+    assert model.align(new, shares="uniform").score(new, truth) > model.score(new, truth) + 0.1
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_cohort_of_one_class_is_refused_unless_references_show_which(model, seed):
+    new, truth = cohort(seed, 60, share=1.0)
+    with pytest.raises(ValueError, match="one class"):
+        model.align(elsewhere(new))
+    aligned = model.align(elsewhere(new), np.where(np.arange(60) < 10, truth, None))
+    assert aligned.score(elsewhere(new), truth) > 0.88
+
+
+def test_a_covariate_in_other_units_is_named():
+    (X, y), (new, _) = cohort(0), cohort(1)
+    age = np.linspace(30, 70, 100)
+    model = ws.SparseLDACV(covariates=["age"]).fit(X.assign(age=age), y)
+    with pytest.raises(ValueError, match="'age' is typically 600"):
+        model.align(elsewhere(new).assign(age=12 * age))

@@ -81,3 +81,19 @@ def test_from_two_studies_to_a_validated_third(tmp_path, monkeypatch, capsys, in
     if in_sheet:
         main(f"fit a.csv c.csv {labels} --repeats 1 --out plain".split())
         assert "is a batch, --batch" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.filterwarnings("ignore:no feature was selected")
+@pytest.mark.parametrize("size", [4, 20])
+def test_taking_out_levels_does_not_flatter_the_tuning(size):
+    rng, batch = np.random.default_rng(0), np.arange(60) // size
+    y = np.arange(60) % size < size * np.array([0.25, 0.75, 0.5])[batch % 3]
+    models = [ws.SparseLDACV().fit(rng.normal(size=(60, 500)), y, batch=batch) for _ in range(6)]
+    assert np.mean([model.cv_results_["error"][model.best_index_] for model in models]) > 0.38
+
+
+def test_a_feature_that_one_study_never_measured_keeps_its_level():
+    y = np.arange(240) % 2
+    X = np.random.default_rng(0).normal(8, 1, (240, 60)) + 2 * np.outer(y, np.arange(60) < 3)
+    X[:80, 0] = np.nan
+    assert ws.SparseLDACV(max_features=3).fit(X, y, batch=STUDY).model_.mean == pytest.approx(9, abs=0.3)

@@ -135,3 +135,10 @@ def test_panels_of_noise_assess_at_chance():
     X, y = planted(90, 500, shift=0.0)
     found = ws.assess(ws.SparseLDACV(max_features=10), X, y)
     assert not found.has_signal and (found.panel_errors["error"] > 0.55).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, 0.0])
+def test_a_sample_whose_references_failed_gets_the_priors(value):
+    model, new = ws.SparseLDACV(max_features=10).fit(*sequenced()), sequenced(1)[0].astype(float)
+    new.loc[:2, model.references_] = value
+    assert_allclose(model.predict_proba(new)[:3], 0.5)

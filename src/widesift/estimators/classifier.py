@@ -273,9 +273,8 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
                 _refuse(batch.blank_columns())
             if check and guards.SCALE not in waived:
                 _refuse(batch.other_scale(), "model.align(X) fits the model to a new cohort, and ")
-            is_empty = batch.is_empty() if reads_absence else None
             return model.classify(
-                batch.inputs, Rows.everything(len(batch.raw)), is_empty, is_plain=batch.is_plain
+                batch.inputs, Rows.everything(len(batch.raw)), batch.is_empty(), is_plain=batch.is_plain
             )
 
     def batch(self, X: Any, *, watched: bool = True, check_library: bool = False) -> guards.Batch:
@@ -306,7 +305,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         def describe(feature: int) -> str:
             return f"column {feature}" if names is None else f"column {names[feature]!r}"
 
-        batch = guards.Batch(model, self.reference_, features, raw, normalised, describe)
+        batch = guards.Batch(model, self.reference_, features, raw, normalised, libraries, describe)
         if normalizer.method == "log" or (normalizer.method == "none" and not batch.is_plain):
             raw.take(features.searchsorted(chosen)).check_finite(chosen)
         return batch

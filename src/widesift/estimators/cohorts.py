@@ -20,9 +20,14 @@ from widesift.recipe.labels import Labels, as_array
 from widesift.recipe.model import Model
 from widesift.recipe.normalization import METHODS, Normalizer, library_size, measured_features
 from widesift.recipe.scale_check import LARGEST_LOG, MOST_SAMPLES, Glimpse, ScaleCheck
+from widesift.selection.folds import is_count, read_groups
 
 # A cohort is left as it is if it passes the checks, and at most this share of it is far from every class.
 SOUND_SHARE = 0.25
+# If its shares are known, its mean must also be within this many within-class deviations of their mean.
+HARMLESS_SHIFT = 0.25
+# A covariate that is typically this many standard deviations out is in other units.
+FAR_COVARIATE = 5.0
 # For a model that had no folds to learn how far is far.
 USUAL_RADIUS = 2.0
 # With fewer samples, a feature's mean and spread are mostly noise.
@@ -43,11 +48,25 @@ def fit_batches(estimator: Any, table: Table, labels: Labels, groups: Any, batch
         if kind.methods[0] == "library" and getattr(estimator, "max_features", None)
         else kind.methods[0]
     )
+    if requested not in ("auto", method):
+        raise ValueError(
+            "with batch, a panel cannot divide by library size; use 'log', or leave out max_features"
+        )
     normalizer = Normalizer.learn(method, table, rows, measured, kind.unit)
     if (libraries := normalizer.libraries(table)) is not None:
         normalizer = replace(normalizer, size=library_size(libraries, rows, kind.unit))
     values, labels = harmonise(normalizer.apply(table, libraries=libraries), labels, batches, measured)
     plain = copy.copy(estimator).set_params(normalize="none")
+    # A batch's level comes from all its samples and labels, so only a whole batch is truly held out.
+    if is_count(estimator.cv) and batches.complete(labels).sum() > 1:
+        folds, related = batches.folds(labels, estimator.cv), read_groups(groups, len(table))
+        held = [folds == fold for fold in np.unique(folds[labels.rows.index])]
+        barred = held if related is None else [np.isin(related, related[own]) for own in held]
+        if all(len(np.unique(labels.codes[~own])) > 1 for own in barred):
+            plain.cv, groups = (
+                [((~out).nonzero()[0], own.nonzero()[0]) for out, own in zip(barred, held, strict=True)],
+                None,
+            )
     estimator._keep(plain.fit_rows(values, labels, groups), values, labels)
     fit, raw = (
         estimator.fit_,
@@ -72,31 +91,51 @@ def align(estimator: Any, table: Table, y: Any, shares: Any) -> Any:
     present = guards.present_features(table)
     model = on_columns(model, _enough(model, present[model.coding.features], table))
     table.take(model.coding.inputs).check_finite(model.coding.inputs)
-    if not _is_sound(estimator, model, table, present):
-        if len(table) < FEWEST_SAMPLES:
-            raise ValueError(
-                f"a cohort needs {FEWEST_SAMPLES} samples to be aligned, and this has {len(table)}"
-            )
-        model = replace(model, normalizer=_normalizer(estimator, table, present))
-        samples = rows.spaced(MOST_SAMPLES)
-        samples = np.union1d(samples, (known >= 0).nonzero()[0][:MOST_SAMPLES])
-        values = model.coding.apply(model.inputs(table)).values(samples).astype(np.float64)
-        movable = model.normalizer.measured[model.coding.features] & (model.coding.level == -1)
-        movable &= COUNTED_ALLELE not in estimator.metadata_
-        varies = ~movable | (np.fmax.reduce(values) > np.fmin.reduce(values))
-        model = on_columns(model, _enough(model, varies, table))
-        model, used = moved(model, values[:, varies], movable[varies], known[samples], stated)
-        aligned.fit_ = replace(aligned.fit_, shares=used)
-    aligned.fit_ = replace(aligned.fit_, model=model)
-    if aligned.fit_.shares is not None:
-        seen = Glimpse.of(table, rows, model.normalizer, model.coding.inputs, present)
-        everyone = Labels(model.classes, np.zeros(len(table), np.intp), rows)
-        aligned.reference_ = guards.learn_reference(model, table, everyone, seen)
-    else:
-        aligned.reference_ = estimator.reference_.narrowed(
-            estimator.model_.coding.inputs, model.coding.inputs
+    is_sound, is_told = _is_sound(estimator, model, table, present), stated is not None or (known >= 0).any()
+    if not is_sound or (is_told and len(table) >= FEWEST_SAMPLES):
+        normalizer = model.normalizer if is_sound else _normalizer(estimator, table, present)
+        carried, used = _carried(
+            replace(model, normalizer=normalizer), table, known, stated, estimator.metadata_
         )
+        if not (is_sound and _has_shares(model, table, used)):
+            seen = Glimpse.of(table, rows, carried.normalizer, carried.coding.inputs, present)
+            everyone = Labels(model.classes, np.zeros(len(table), np.intp), rows)
+            aligned.reference_ = guards.learn_reference(carried, table, everyone, seen)
+            aligned.fit_ = replace(aligned.fit_, model=carried, shares=used)
+            return aligned
+    aligned.reference_ = estimator.reference_.narrowed(estimator.model_.coding.inputs, model.coding.inputs)
+    aligned.fit_ = replace(aligned.fit_, model=model)
     return aligned
+
+
+def _carried(
+    model: Model, table: Table, known: Index, stated: Floats | None, metadata: Any
+) -> tuple[Model, Floats]:
+    if len(table) < FEWEST_SAMPLES:
+        raise ValueError(f"a cohort needs {FEWEST_SAMPLES} samples to be aligned, and this has {len(table)}")
+    samples = np.union1d(
+        Rows.everything(len(table)).spaced(MOST_SAMPLES), (known >= 0).nonzero()[0][:MOST_SAMPLES]
+    )
+    values = model.coding.apply(model.inputs(table)).values(samples).astype(np.float64)
+    is_number = model.coding.level == -1
+    movable = is_number & model.normalizer.measured[model.coding.features] & (COUNTED_ALLELE not in metadata)
+    for j in (is_number & ~movable).nonzero()[0].tolist():
+        if abs((typical := np.nanmedian(values[:, j])) - model.mean[j]) > FAR_COVARIATE * model.sd[j]:
+            raise ValueError(
+                f"{table.describe(model.coding.features[j])} is typically {typical:.3g}, against "
+                f"{model.mean[j]:.3g} in training. A covariate is not aligned; give it in the training units"
+            )
+    varies = ~movable | (np.fmax.reduce(values) > np.fmin.reduce(values))
+    model = on_columns(model, _enough(model, varies, table))
+    return moved(model, values[:, varies], movable[varies], known[samples], stated)
+
+
+def _has_shares(model: Model, table: Table, shares: Floats) -> bool:
+    """Whether the cohort's mean lies where those shares put it. Novelty misses a shift along an axis."""
+    rows = Rows.everything(len(table))
+    variates = model.predict(table, rows.subset(rows.spaced(MOST_SAMPLES))).variates
+    gap = np.abs(variates.mean(axis=0) - shares @ model.centroids)
+    return bool((gap <= HARMLESS_SHIFT + 2 / np.sqrt(len(variates))).all())
 
 
 def _known_classes(y: Any, model: Model, n: int) -> Index:

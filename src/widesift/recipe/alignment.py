@@ -20,6 +20,9 @@ MOST_AXES, MOST_SAMPLES = 30, 300
 SHRINKAGE = 0.2
 # Each share that is to be estimated takes this many samples.
 SAMPLES_A_SHARE = 15
+# A cohort looks like one class if its scores' variance is under this fraction of the way, in logarithms,
+# from that of one class to that of training. Those must differ by the second factor to tell anything.
+MIXED, TELLING = 0.45, 1.5
 WAY_OUT = "give the class shares that you expect, or the labels of some reference samples"
 
 
@@ -81,12 +84,13 @@ def moved(
     Only the `movable` columns change. `known` has each sample's class, or -1.
     """
     seen = model.training_shares > 0
+    values = np.where(movable, _trimmed(values), values)
     mean, sd = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
 
     def at(shares: Floats) -> Model:
         centre = shares @ model.class_means
         spread = np.sqrt(model.within**2 + shares @ (model.class_means - centre) ** 2)
-        unit = np.where(movable, sd / spread, model.sd)
+        unit = np.where(movable & (sd > 0), sd / spread, model.sd)
         origin = np.where(movable, mean - centre * unit, model.mean)
         ratio, fences = unit / model.sd, model.fences
         places = model.coding.features.searchsorted(fences.features)
@@ -103,7 +107,15 @@ def moved(
         if (known < 0).all() and len(values) < SAMPLES_A_SHARE * (seen.sum() - 1):
             raise ValueError(f"{len(values)} samples are too few to show their class shares; {WAY_OUT}")
         plain = at(model.training_shares)
-        variates = np.nan_to_num(values - plain.mean) @ plain.scalings
+        variates = _trimmed(np.nan_to_num(values - plain.mean) @ plain.scalings)
+        named = np.unique(known[known >= 0])
+        if len(named) < 2 and _is_one_class(model, variates):
+            if not len(named):
+                raise ValueError(
+                    f"the cohort may be nearly all of one class, which looks like a shift; {WAY_OUT}"
+                )
+            shares = np.eye(len(seen))[named[0]]
+            return at(shares), shares
         used = np.abs(model.centroids).any(axis=0)
         places = np.where(known < 0, -1, (seen.cumsum() - 1)[known])
         found = estimate_shares(
@@ -114,3 +126,22 @@ def moved(
         shares = np.zeros(len(seen))
         shares[seen] = found
     return at(shares), shares
+
+
+def _trimmed(values: Floats) -> Floats:
+    """With each column's most extreme values drawn in, so that an odd sample is not taken for a class."""
+    ordered, counts = np.sort(values, axis=0), np.count_nonzero(values == values, axis=0)
+    ends, columns = (1 + counts // 50) * (counts >= 10), np.arange(values.shape[1])
+    return np.asarray(np.clip(values, ordered[ends, columns], ordered[counts - 1 - ends, columns]))
+
+
+def _is_one_class(model: Model, variates: Floats) -> bool:
+    """Whether the standardised markers move together no more than they do within a class.
+
+    It is the classes that make markers agree, so their absence shows whatever the cohort's level.
+    """
+    squares = (model.scalings * model.sd[:, None]) ** 2
+    used = squares.any(axis=0)
+    alone = (squares[:, used].sum(axis=0) / (model.within**2 @ squares[:, used])).sum()
+    mixed = used.sum() + model.training_shares @ (model.centroids**2).sum(axis=1)
+    return bool(mixed > TELLING * alone and variates.var(axis=0).sum() < alone ** (1 - MIXED) * mixed**MIXED)

@@ -45,6 +45,11 @@ class Batches:
         counts = self.counts(labels)
         return np.asarray((counts[:, counts.any(axis=0)] > 0).all(axis=1))
 
+    def folds(self, labels: Labels, most: int) -> Index:
+        """Each sample's fold, by whole batches. The complete ones are dealt first, to spread them."""
+        order = np.lexsort((~self.counts(labels).any(axis=1), ~self.complete(labels)))
+        return np.asarray((order.argsort() % most)[self.codes])
+
     def check(self, labels: Labels) -> None:
         if not self.complete(labels).any():
             raise ValueError(
@@ -75,13 +80,16 @@ def harmonise(table: Table, labels: Labels, batches: Batches, measured: Mask) ->
     used = sizes.nonzero()[0]
     moments = table.matrix.moments([Rows(weights * (batches.codes == b)) for b in used])
     mean, variance = np.array([own.mean for own in moments]), np.array([own.sd for own in moments]) ** 2
-    whole, size = complete[used], sizes[used, None]
+    whole = complete[used]
+    # A batch counts for a feature by its size, or not at all if it never measured it.
+    size = sizes[used, None] * ((mean != 0) | (variance > 0) | np.array([own.complete for own in moments]))
+
+    def average(values: Floats, weights: Floats) -> Floats:
+        return np.asarray((values * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-300))
 
     # Batches of other platforms have other units, so they share a feature's variance only up to a factor.
-    units = np.array([np.median(own[own > 0]) if own.any() else 1.0 for own in variance[:, measured]])[
-        :, None
-    ]
-    shared = np.average((variance / units)[whole], axis=0, weights=sizes[used][whole]) * units
+    units = np.array([[np.median(own[own > 0]) if own.any() else 1.0] for own in variance[:, measured]])
+    shared = average((variance / units)[whole], size[whole]) * units
     own_size = size * whole[:, None] * (variance > 0)  # a batch that lacks a class lacks some of the spread
     sd = np.sqrt((own_size * variance + SHARED_SAMPLES * shared) / (own_size + SHARED_SAMPLES))
     inverse = np.divide(1.0, sd, out=np.zeros_like(sd), where=sd > 0)
@@ -93,10 +101,10 @@ def harmonise(table: Table, labels: Labels, batches: Batches, measured: Mask) ->
         by_class = np.array([own.mean for own in table.matrix.moments(cells)]).reshape(
             whole.sum(), len(present), -1
         )
-        effects = np.average((by_class - mean[whole, None]) * inverse[whole, None], 0, sizes[used][whole])
+        effects = average((by_class - mean[whole, None]) * inverse[whole, None], size[whole, None])
         mean -= sd * ((wanted[used] - shares)[:, present] @ effects)
 
-    level, scale = (np.average(each, axis=0, weights=sizes[used]) for each in (mean, sd))
+    level, scale = average(mean, size), average(sd, size)
     slopes, intercepts = np.ones((len(sizes), len(measured))), np.zeros((len(sizes), len(measured)))
     slopes[used] = np.where(measured, scale * inverse, 1.0)
     intercepts[used] = np.where(measured, level - mean * slopes[used], 0.0)

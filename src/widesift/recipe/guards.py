@@ -95,6 +95,7 @@ class Batch:
     features: Index
     raw: Table
     normalised: Table
+    libraries: Floats | None
     describe: Callable[[int], str]
 
     @cached_property
@@ -123,8 +124,12 @@ class Batch:
         places = self.features.searchsorted(self.reference.features)
         return (raw, values) if len(places) == len(self.features) else (raw[:, places], values[:, places])
 
-    def is_empty(self) -> Mask:
-        """Which samples have no value at all."""
+    def is_empty(self) -> Mask | None:
+        """Which samples have no library, or no value at all, where the inputs alone would not show it."""
+        if self.libraries is not None:
+            return self.libraries <= 0
+        if not self.model.coding.is_absence.any():
+            return None
         every = np.arange(len(self.features))
         blanks = self.raw.blanks(every).matrix
         counts = blanks.times(Rows.everything(len(self.raw)), np.zeros(len(every)), np.ones((len(every), 1)))

@@ -1,5 +1,6 @@
 """The error of a whole procedure, from samples that no step of it has seen."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -217,8 +218,10 @@ def assess(
     def finished(job: Fold | int) -> None:
         advance(fits(job))
 
+    # Each batch's fit would repeat what the user's own says. The filter is global, so threads cannot set it.
+    quiet = warnings.catch_warnings(action="ignore", category=UserWarning) if batches else nullcontext()
     jobs: list[Fold | int] = [*folds, *generator.integers(2**63, size=permutations).tolist()]
-    with threads(n_jobs) if ours or n_jobs is not None else nullcontext():
+    with threads(n_jobs) if ours or n_jobs is not None else nullcontext(), quiet:
         if ours:
             few_threads = partial(enough_threads, data, labels, estimator.is_sparse)
             done = run_fits(run, data, jobs, fits, few_threads, finished)

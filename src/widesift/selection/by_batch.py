@@ -1,6 +1,5 @@
 """Assess by leaving whole batches out, each aligned as a new cohort would be."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -28,9 +27,8 @@ def batch_folds(batches: Batches, labels: Labels) -> list[Fold]:
     batches.check(labels)
     if batches.complete(labels).sum() < 2:
         raise ValueError("to leave batches out, at least two of them must have every class")
-    # The complete batches are dealt first, so that no fold has them all.
-    place = np.argsort(~batches.complete(labels), kind="stable").argsort() % MOST_FOLDS
-    held = [place[batches.codes] == fold for fold in range(place.max() + 1)]
+    place = batches.folds(labels, MOST_FOLDS)
+    held = [place == fold for fold in np.unique(place)]
     return [Fold(Rows(1.0 * ~own), Rows(1.0 * own)) for own in held]
 
 
@@ -39,10 +37,8 @@ def predict_batches(
 ) -> HeldOut:
     train, test, position = fold.train.index, fold.test.index, pd.Index(labels.classes).get_indexer
     groups = NO_GROUPS if grouping.groups is None else grouping.groups[train]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        model = clone(estimator).fit(
-            table[train], labels.classes[labels.codes[train]], groups, batch=batches.codes[train]
-        )
+    y = labels.classes[labels.codes[train]]
+    model = clone(estimator).fit(table[train], y, groups, batch=batches.codes[train])
     probabilities, columns = np.zeros((len(test), len(labels.classes))), position(model.classes_)
     predicted = np.empty(len(test), np.intp)
     for batch in np.unique(batches.codes[test]):
