@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 
 import widesift as ws
 from problems import counts, planted
@@ -85,3 +85,25 @@ def test_held_out_rows_do_not_set_the_library_size():
     changed = np.where(weights[:, None] > 0, X, 1000 * X)
     first, second = (ws.SparseLDA(normalize="library").fit(A, y, sample_weight=weights) for A in (X, changed))
     assert_array_equal(first.coef_, second.coef_)
+
+
+def test_ranks_equal_ranking_by_hand(store):
+    (X, y), (new, _) = counts(), counts(seed=1)
+    by_rank = [(stats.rankdata(each, axis=1) - 0.5) / X.shape[1] for each in (X, new)]
+    model, expected = (
+        ws.SparseLDA(0.1, normalize="rank").fit(store(X), y),
+        ws.SparseLDA(0.1).fit(by_rank[0], y),
+    )
+    assert_allclose(model.predict_proba(store(new)), expected.predict_proba(by_rank[1]), atol=1e-5)
+
+
+@pytest.mark.parametrize("memory", [None, "800KB"])
+def test_a_model_of_ranks_takes_any_rising_function_of_a_sample(tmp_path, memory):
+    (X, y), (new, truth) = sequenced(p=600), sequenced(seed=1, p=600)
+    ws.save(ws.SparseLDACV(normalize="rank", screen=100).fit(X, y), tmp_path / "m.npz")
+    model, logged = ws.load(tmp_path / "m.npz"), np.log2(1 + new) - 7
+    np.save(tmp_path / "new.npy", logged)
+    data = ws.read(tmp_path / "new.npy", model=model, memory=memory)
+    assert_allclose(model.predict_proba(data.X), model.predict_proba(new))
+    assert_allclose(model.predict_proba(logged[:1]), model.predict_proba(new)[:1])
+    assert model.score(new, truth) > 0.85

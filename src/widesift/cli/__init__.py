@@ -206,7 +206,7 @@ def demo(**options: Any) -> None:
 @_flag("--balanced", "Count each class equally, however few its samples.")
 @_choice(
     "--normalize",
-    ["auto", "none", "log", "library"],
+    ["auto", "none", "log", "library", "rank"],
     "none, log, or library size then log (default: cross-validation picks).",
 )
 @_count("--repeats", "Repeats of the outer cross-validation (default: 3 on small data, else 1).")

@@ -284,7 +284,7 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
         features, libraries = self.reference_.features if watched else chosen, None
         if watched and model.coding.levels:  # categories are not watched
             features = np.union1d(chosen, features)
-        if normalizer.method == "library":
+        if normalizer.method in ("library", "rank"):
             table = as_table(X)
             check_width(self, table.shape[1])
             if len(normalizer.references):

@@ -18,7 +18,7 @@ from widesift.recipe.batches import Batches, harmonise
 from widesift.recipe.data_kind import SMALLEST_LIBRARY, data_kind
 from widesift.recipe.labels import Labels, as_array
 from widesift.recipe.model import Model
-from widesift.recipe.normalization import METHODS, Normalizer, library_size, measured_features
+from widesift.recipe.normalization import METHODS, Normalizer, measured_features
 from widesift.recipe.scale_check import LARGEST_LOG, MOST_SAMPLES, Glimpse, ScaleCheck
 from widesift.selection.folds import is_count, read_groups
 
@@ -53,8 +53,7 @@ def fit_batches(estimator: Any, table: Table, labels: Labels, groups: Any, batch
             "with batch, a panel cannot divide by library size; use 'log', or leave out max_features"
         )
     normalizer = Normalizer.learn(method, table, rows, measured, kind.unit)
-    if (libraries := normalizer.libraries(table)) is not None:
-        normalizer = replace(normalizer, size=library_size(libraries, rows, kind.unit))
+    normalizer = normalizer.sized(libraries := normalizer.libraries(table), rows, kind.unit)
     values, labels = harmonise(normalizer.apply(table, libraries=libraries), labels, batches, measured)
     plain = copy.copy(estimator).set_params(normalize="none")
     # A batch's level comes from all its samples and labels, so only a whole batch is truly held out.
@@ -76,7 +75,10 @@ def fit_batches(estimator: Any, table: Table, labels: Labels, groups: Any, batch
     estimator.fit_ = replace(fit, model=replace(fit.model, normalizer=normalizer), results=results)
     lack = float(normalizer.lacking(table)[rows.selector].max())
     estimator.reference_ = replace(
-        estimator.reference_, whole_share=raw.whole_share, raw_high=raw.raw_high, library_lack=lack
+        estimator.reference_,
+        whole_share=0.5 if method == "rank" else raw.whole_share,
+        raw_high=raw.raw_high,
+        library_lack=lack,
     )
 
 
@@ -191,6 +193,8 @@ def _is_sound(estimator: Any, model: Model, table: Table, present: Mask) -> bool
 def _normalizer(estimator: Any, table: Table, present: Mask) -> Normalizer:
     """What makes the cohort's values like those that the model was fitted to: logarithms, as a rule."""
     before, reference, rows = estimator.model_.normalizer, estimator.reference_, Rows.everything(len(table))
+    if before.method == "rank":
+        return before  # type: ignore[no-any-return]
     watched = np.isin(np.arange(table.shape[1]), reference.features) & before.measured & present
     was_raw = before.method == "none" and reference.raw_high > LARGEST_LOG
     kind = data_kind("none" if was_raw else "auto", table, rows, watched)
@@ -203,4 +207,4 @@ def _normalizer(estimator: Any, table: Table, present: Mask) -> Normalizer:
     if summed.sum() < SMALLEST_LIBRARY:
         return Normalizer.learn("log", table, rows, before.measured, kind.unit)
     own = Normalizer.learn(method, table, rows, summed, kind.unit)
-    return replace(own, size=library_size(own.libraries(table), rows, kind.unit))  # type: ignore[arg-type]
+    return own.sized(own.libraries(table), rows, kind.unit)

@@ -52,9 +52,9 @@ class SparseLDA(Discriminant):
     ridge : float
     refit : bool
         Whether to fit the selected features again without shrinkage.
-    normalize : "none", "log" or "library"
+    normalize : "none", "log", "library" or "rank"
         log(1 + x) with x in counts, or in the smallest amounts measured; or the same after
-        scaling each sample to a common total.
+        scaling each sample to a common total; or each value's rank within its sample.
     priors : "uniform", sequence or mapping, optional
         By default, the classes' shares of the samples.
     covariates : names, positions or a mask, optional
@@ -143,7 +143,7 @@ class SparseLDACV(TunedDiscriminant):
         The ridges to try.
     alphas, eps : int, float
         At most this many alphas, down to `eps` times the largest. A path ends once its losses have turned.
-    normalize : "none", "log", "library" or "auto"
+    normalize : "none", "log", "library", "rank" or "auto"
         "auto" is "library" for counts, "log" for raw intensities and "none" for the rest, unless the folds
         show another to be clearly better.
     priors : "uniform", sequence or mapping, optional

@@ -252,6 +252,7 @@ def _gather(batch: Batch, inputs: Index) -> tuple[Any, Index]:
     """Read a file on disk once. Of the features that only add to the library, the first carries their sum."""
     file, rows, model = batch.file, batch.samples.rows, batch.model
     only_summed = np.setdiff1d(inputs, np.union1d(model.get_support(indices=True), watched_features(model)))
+    only_summed = only_summed if model.normalize_ == "library" else only_summed[:0]
     held, summed = np.setdiff1d(inputs, only_summed), np.zeros(file.values.shape[1], dtype=bool)
     summed[batch.columns[only_summed]], shares = True, np.zeros(len(summed))
     shares[batch.columns[only_summed]] = library_shares(model)[only_summed]

@@ -41,6 +41,8 @@ def data_kind(requested: str, table: Table, rows: Rows, measured: Mask) -> DataK
     is_auto = requested == "auto"
     if requested == "none" or not measured.any() or (is_auto and COUNTED_ALLELE in table.metadata):
         return AS_IT_IS
+    if requested == "rank":
+        return DataKind(("rank",))
     glance = _glance(table, rows, measured)
     positive = np.sort(glance[glance > 0])
     tail = positive[int(0.99 * (len(positive) - 1))] / positive[len(positive) // 2] if len(positive) else 0.0

@@ -54,7 +54,9 @@ def learn_reference(model: Model, table: Table, labels: Labels, seen: Glimpse) -
         rates[gappy] = np.max([each.mean for each in by_class], axis=0)
         rates = np.maximum(rates, pooled.mean.sum() / len(chosen))
     lack = float(model.normalizer.lacking(table)[labels.rows.selector].max())
-    return replace(ScaleCheck.learn(seen, chosen), blank_rates=rates, library_lack=lack)
+    reference = replace(ScaleCheck.learn(seen, chosen), blank_rates=rates, library_lack=lack)
+    # Ranks take counts and logarithms alike.
+    return replace(reference, whole_share=0.5) if model.normalizer.method == "rank" else reference
 
 
 def present_features(table: Table) -> Mask:
@@ -126,7 +128,7 @@ class Batch:
 
     def is_empty(self) -> Mask | None:
         """Which samples have no library, or no value at all, where the inputs alone would not show it."""
-        if self.libraries is not None:
+        if self.libraries is not None and self.model.normalizer.method == "library":
             return self.libraries <= 0
         if not self.model.coding.is_absence.any():
             return None

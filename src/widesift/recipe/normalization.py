@@ -1,4 +1,4 @@
-"""Normalisation as part of the model: none, a logarithm, or library size and then a logarithm."""
+"""Normalisation as part of the model: none, a logarithm, library size and then a logarithm, or ranks."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, RowTransform, Table
+from widesift.recipe.ranks import ranked, yardstick_features
 from widesift.recipe.references import stable_features
 
-METHODS = ("none", "log", "library")
+METHODS = ("none", "log", "library", "rank")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Normalizer:
     shares: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # each feature's, of a library
     fills_blanks: bool = False  # whether a blank cell adds its share to the library, and not zero
     references: Index = field(default_factory=lambda: np.zeros(0, np.intp))  # if any, only they are summed
+    yardstick: Index | None = None  # the features among which "rank" places a value
 
     @classmethod
     def learn(
@@ -36,7 +38,9 @@ class Normalizer:
         n_references: int = 0,
         allowed: Mask | None = None,
     ) -> "Normalizer":
-        """Under "library", `library_size` is still to give `size`. References are among the `allowed`."""
+        """Under "library", `sized` is still to give `size`. References are among the `allowed`."""
+        if method == "rank":
+            return cls(method, measured, yardstick=yardstick_features(measured, rows))
         if method != "library":
             return cls(method, measured, 1 / unit if method == "log" else 1.0)
         whole = cls(method, measured, 1.0, _shares(table.matrix.moments([rows])[0].mean * measured), True)
@@ -50,7 +54,9 @@ class Normalizer:
 
     @property
     def summed(self) -> Index:
-        """The features of the library."""
+        """The features that the others are measured against."""
+        if self.yardstick is not None:
+            return self.yardstick
         if self.method != "library" or len(self.references):
             return self.references
         return self.measured.nonzero()[0]
@@ -58,12 +64,14 @@ class Normalizer:
     @property
     def formula(self) -> str:
         scaled = "x" if self.size == 1 else f"{self.size:.12g} * x"
-        return {"none": "x", "log": f"ln(1 + {scaled})", "library": f"ln(1 + {scaled} / library)"}[
-            self.method
-        ]
+        logs = {"log": f"ln(1 + {scaled})", "library": f"ln(1 + {scaled} / library)"}
+        return {"none": "x", "rank": "rank(x)", **logs}[self.method]
 
     def libraries(self, table: Table) -> Floats | None:
-        """Each sample's total, if the method divides by it."""
+        """Each sample's total, if the method divides by it; or for ranks, its sorted yardstick."""
+        if self.yardstick is not None:
+            self._refuse_categories(table, np.isin(np.arange(table.shape[1]), self.yardstick))
+            return np.sort(table.matrix.take(self.yardstick).values(), axis=1)
         if self.method != "library":
             return None
         if len(self.references):
@@ -76,6 +84,17 @@ class Normalizer:
         if not (self.fills_blanks and len(table.incomplete)):
             return totals
         return np.asarray(totals / np.maximum(1 - self.lacking(table), 1e-6))
+
+    def sized(self, libraries: Floats | None, rows: Rows, unit: float) -> "Normalizer":
+        """With libraries scaled to the power of ten nearest to those rows' weighted median, in units."""
+        if (
+            self.method != "library"
+            or libraries is None
+            or not (weights := rows.weights * (libraries > 0)).any()
+        ):
+            return self
+        median = np.quantile(libraries[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf")
+        return replace(self, size=float(10 ** np.round(np.log10(median / unit))))
 
     def lacking(self, table: Table) -> Floats:
         """The share of a training library that each sample's blank cells stand for."""
@@ -93,6 +112,8 @@ class Normalizer:
             return table
         which = self.measured if features is None else self.measured[features]
         self._refuse_categories(table, which)
+        if self.method == "rank" and libraries is not None:
+            return ranked(table, which, libraries)
         divisors = np.ones(len(table)) if libraries is None else np.where(libraries > 0, libraries, np.inf)
         return table.transformed(RowTransform(self.size / divisors, _log, which))
 
@@ -122,12 +143,3 @@ def measured_features(table: Table, covariates: Index | None) -> Mask:
     measured = np.ones(table.shape[1], bool)
     measured[[*table.levels, *(() if covariates is None else covariates)]] = False
     return measured
-
-
-def library_size(libraries: Floats, rows: Rows, unit: float) -> float:
-    """The power of ten nearest to the weighted median, in units, of the libraries that are not empty."""
-    weights = rows.weights * (libraries > 0)
-    if not weights.any():
-        return 1.0
-    median = np.quantile(libraries[weights > 0], 0.5, weights=weights[weights > 0], method="inverted_cdf")
-    return float(10 ** np.round(np.log10(median / unit)))

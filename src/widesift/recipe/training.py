@@ -15,7 +15,7 @@ from widesift.recipe.coding import Coding, training_levels
 from widesift.recipe.compression import compress
 from widesift.recipe.data_kind import AS_IT_IS, LOW_COUNT, DataKind
 from widesift.recipe.fences import Fences, find_breaches
-from widesift.recipe.normalization import Normalizer, library_size, measured_features
+from widesift.recipe.normalization import Normalizer, measured_features
 from widesift.scoring.problem import Problem
 from widesift.screening.cutoffs import generous_cutoff
 from widesift.screening.statistics import associate, rank
@@ -97,7 +97,7 @@ class Preparation:
         def view(fold: int) -> tuple[Normalizer, Fences, Coding, Matrix, Matrix]:
             """The fold's coded columns, as they are and capped. Folds that learnt the same share them."""
             rows, screen, absences = folds[fold], screens[fold], self.absences[fold]
-            own = plain if libraries is None else replace(plain, size=library_size(libraries, rows, unit))
+            own = plain.sized(libraries, rows, unit)
             if own.size not in normalised:
                 shared = own.apply(source, read, libraries)
                 shared = replace(shared, matrix=shared.matrix.compacted(room))

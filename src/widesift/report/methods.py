@@ -11,7 +11,12 @@ from widesift import __version__
 from widesift._messages import listing
 from widesift.selection.assessment import Assessment
 
-NORMALIZED = {"none": "used as they are", "log": "logged", "library": "divided by library size, then logged"}
+NORMALIZED = {
+    "none": "used as they are",
+    "log": "logged",
+    "library": "divided by library size, then logged",
+    "rank": "ranked within each sample",
+}
 
 
 def preparation(estimator: Any) -> list[str]:

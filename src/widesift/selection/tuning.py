@@ -130,6 +130,10 @@ def tune(
 def _with_room(kind: DataKind, recipe: Recipe, search: Search) -> DataKind:
     """A panel divides by library size only if its references leave room for as many other features."""
     most = search.penalty.max_features if isinstance(search.penalty, SparsePenalty) else None
+    if most is not None and "rank" in kind.methods:
+        raise ValueError(
+            "ranks need features beyond a panel's own; leave out max_features, or normalise by 'log'"
+        )
     if most is None or "library" not in kind.methods:
         return kind
     if search.normalize == "auto" and most < 2 * recipe.n_references:

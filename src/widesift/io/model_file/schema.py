@@ -30,6 +30,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/library_fractions": "shares",
         "prediction/library_allows_blanks": "fills_blanks",
         "prediction/library_references": "references",
+        "prediction/ranked_among": "yardstick",
     },
     Fences: {"prediction/fenced": "features", "prediction/fences": "limits"},
     Coding: {
