@@ -101,12 +101,14 @@ _out_file = _option("--out FILE", "The CSV or TSV to write.", type=_OUT, require
 _out_folder = _option("--out DIR", "The folder for the results.", type=_OUT, required=True)
 # The empty default makes the reader list the candidate columns.
 _target = _option("--target COLUMN", "Class labels. Omit it to list candidates.", default="")
+_paired = _option("--paired COLUMN", "The subjects, to classify on the differences within each.")
 _groups = _together(
     _option(
         "--groups COLUMN",
         "Marks related samples, such as a patient's (default: found; 'none' for no groups).",
     ),
     _option("--group-pattern REGEX", "The part of each --groups value that is the group."),
+    _paired,
 )
 _model = click.argument("model", type=click.Path(exists=True, path_type=Path))
 _matching = _together(
@@ -230,6 +232,7 @@ def fit(**options: Any) -> None:
 @_table
 @_option("--out FILE", "The CSV, TSV or h5ad to write.", type=_OUT, required=True)
 @_matching
+@_paired
 @_option("--save-aligned FILE", "For --align: save the model, for later samples from that source.", type=_OUT)
 @_resources
 @_force

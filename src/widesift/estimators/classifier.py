@@ -299,14 +299,14 @@ class Discriminant(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transformer
             check_width(self, width)
         # Text in a feature that is only watched is no concern of the model's.
         normalised, levels = raw, {j: own for j, own in raw.levels.items() if features[j] in chosen}
-        if normalizer.method != "none":
+        if not normalizer.changes_nothing:
             normalised = normalizer.apply(replace(raw, levels=levels), features, libraries)
 
         def describe(feature: int) -> str:
             return f"column {feature}" if names is None else f"column {names[feature]!r}"
 
         batch = guards.Batch(model, self.reference_, features, raw, normalised, libraries, describe)
-        if normalizer.method == "log" or (normalizer.method == "none" and not batch.is_plain):
+        if normalizer.method in ("log", "none") and not (normalizer.changes_nothing and batch.is_plain):
             raw.take(features.searchsorted(chosen)).check_finite(chosen)
         return batch
 

@@ -30,6 +30,7 @@ from widesift.io.layout.shapes import Shape
 from widesift.io.layout.sites import pair_variants
 from widesift.io.layout.symbols import respelled
 from widesift.io.limits import check_size
+from widesift.io.pairs import pair_metadata
 from widesift.io.pipelines import ScreenedModel, as_model, library_shares, training_dosages, watched_features
 from widesift.io.raw_table import name_features, number_texts, stem
 from widesift.io.text.cells import tidy
@@ -43,7 +44,7 @@ from widesift.io.text.columns import (
     unseen_levels,
 )
 from widesift.matrix import Table, as_table
-from widesift.matrix.table import SAMPLE_NAMES
+from widesift.matrix.table import PAIRED, SAMPLE_NAMES
 from widesift.recipe.guards import BLANKS, SCALE, WAIVED
 
 # A model fitted in Python holds a boolean column as 0 and 1.
@@ -88,6 +89,7 @@ def read_for_model(
     roles = replace(
         request.roles,
         covariates=list(levels),
+        groups=request.roles.groups or model.metadata_.get(PAIRED),
         trained_pattern=model.metadata_.get(SAMPLE_PATTERN),
         missing=[*request.roles.missing, *model.metadata_.get(MISSING_CODES, ())],
         classes=[str(label) for label in model.classes_],
@@ -113,11 +115,13 @@ def read_for_model(
         X = append_covariates(_spread(block, inputs, imputed, len(measured)), (), covariates)
     else:
         X = _dense_features(batch, block, inputs, covariates, strict=check_scale)
+    metadata: dict[str, Any] = {SAMPLE_NAMES: samples.names * samples.are_named}
+    if PAIRED in model.metadata_:
+        metadata |= pair_metadata(str(roles.groups), samples.groups)
     if to_align:  # which is the way out of every check, and refits where this would impute
         batch.notes[:] = [note for note in batch.notes if not note.startswith(IMPUTED)]
     else:
-        _check(batch, X, present, impute=impute, check_scale=check_scale)
-    metadata: dict[str, Any] = {SAMPLE_NAMES: samples.names * samples.are_named}
+        _check(batch, X, metadata, present, impute=impute, check_scale=check_scale)
     if waived := [BLANKS] * impute + [SCALE] * (not check_scale):  # so that `predict` does not ask again
         metadata[WAIVED] = waived
         if not isinstance(X, Table):
@@ -365,10 +369,13 @@ def _code_categories(batch: Batch, numbers: Array, place: Index) -> dict[int, Co
     return coded
 
 
-def _check(batch: Batch, X: Any, present: Mask, *, impute: bool, check_scale: bool) -> None:
+def _check(
+    batch: Batch, X: Any, metadata: dict[str, Any], present: Mask, *, impute: bool, check_scale: bool
+) -> None:
     """Run the model's own checks, and name the file in what they raise."""
     model, way_out = batch.model, ""
     table = as_table(X, getattr(model, "feature_names_in_", None))
+    table = replace(table, metadata=metadata) if PAIRED in metadata else table
     try:
         model.check_coverage(present)
         model.check_blanks(table, impute=impute)

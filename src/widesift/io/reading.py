@@ -15,6 +15,8 @@ from widesift.io.layout.request import Request
 from widesift.io.layout.samples import Condition, Roles
 from widesift.io.layout.shapes import Shape
 from widesift.io.layout.sheets import read_sheet
+from widesift.io.pairs import pair_metadata
+from widesift.matrix import Table
 from widesift.selection.subjects import NO_GROUPS
 
 
@@ -26,6 +28,7 @@ def read(
     model: Any = None,
     groups: str | None = None,
     group_pattern: str | None = None,
+    paired: str | None = None,
     covariates: str | Iterable[str] = (),
     where: str | Iterable[str] = (),
     id_column: str | None = None,
@@ -65,6 +68,8 @@ def read(
     groups : the column that marks related samples, such as repeats from one patient. By default it is
         found, and "none" means that there is none.
     group_pattern : a regular expression that captures the group within each value of `groups`.
+    paired : the column of subjects, in place of `groups`, to classify on the differences within each. A model
+        fitted to `table` remembers it.
     covariates : columns of the sheet or the file, such as age or batch, to add after the features.
     where : conditions that a sample must meet, such as "type!=QC", "site=A,B" or "age>=18".
     id_column : the file's column of sample names. By default it is found.
@@ -101,6 +106,9 @@ def read(
     )
     if decimal not in (None, ".", ","):
         raise ValueError(f"the decimal mark must be '.' or ',', not {decimal!r}")
+    if paired is not None and groups is not None:
+        raise ValueError("--paired already keeps each subject together; leave --groups out")
+    groups = paired or groups
     if group_pattern is not None and groups in (None, NO_GROUPS):
         raise ValueError("--group-pattern needs --groups, the column to apply it to")
     if model is not None and (keep or drop or categorical or only is not None or annotation is not None):
@@ -142,7 +150,13 @@ def read(
                 to_align=align,
             )
         options = FeatureOptions(categorical, keep, drop, only, annotation, annotation_worksheet)
-        return read_for_training(request, options)
+        data = read_for_training(request, options)
+    if paired is None:
+        return data
+    metadata = data.metadata | pair_metadata(paired, data.groups)
+    return replace(
+        data, X=replace(data.X, metadata=metadata) if isinstance(data.X, Table) else data.X, metadata=metadata
+    )
 
 
 def _sources(data: Any, others: list[Any]) -> list[Any]:

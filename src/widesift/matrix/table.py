@@ -26,8 +26,8 @@ from widesift.matrix.views import SideBySide, Transformed, merged, transformed
 # A frame's column labels are kept here when they are not text, and so cannot be names.
 COLUMN_LABELS, SAMPLE_NAMES = "column_labels", "sample_names"
 # A reader's word on the study: a code for each sample's subject, the column that gave it with any coarser
-# ones, and whether the features come from a list.
-SUBJECTS, SUBJECT_COLUMNS, LISTED = "subjects", "subject_columns", "listed_features"
+# ones, whether the features come from a list, and the column if samples are compared within subjects.
+SUBJECTS, SUBJECT_COLUMNS, LISTED, PAIRED = "subjects", "subject_columns", "listed_features", "paired_by"
 ABSENT = -2
 
 
@@ -74,10 +74,11 @@ class Table:
         return np.array(self.matrix.values(), dtype=dtype)
 
     def take(self, features: Index) -> "Table":
-        levels = {}
-        if self.levels:
-            levels = {to: self.levels[j] for to, j in enumerate(features.tolist()) if j in self.levels}
-        return Table(self.matrix.take(features), None if self.names is None else self.names[features], levels)
+        places = enumerate(features.tolist() if self.levels else ())
+        levels = {to: self.levels[j] for to, j in places if j in self.levels}
+        pairs = {key: self.metadata[key] for key in (PAIRED, SUBJECTS)} if PAIRED in self.metadata else {}
+        names = None if self.names is None else self.names[features]
+        return Table(self.matrix.take(features), names, levels, pairs)
 
     def beside(self, values: Array) -> "Table":
         """The table with more numeric features after its own, and no names. Neither is copied."""

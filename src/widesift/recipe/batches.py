@@ -59,7 +59,7 @@ class Batches:
 
 
 @dataclass(frozen=True)
-class _ByBatch(RowTransform):
+class ByBatch(RowTransform):
     """x × slope + intercept, by the batch that `factors` gives for the row. It moves zero too."""
 
     def __call__(self, values: Array, rows: Any, columns: Any) -> Floats:
@@ -108,5 +108,5 @@ def harmonise(table: Table, labels: Labels, batches: Batches, measured: Mask) ->
     slopes, intercepts = np.ones((len(sizes), len(measured))), np.zeros((len(sizes), len(measured)))
     slopes[used] = np.where(measured, scale * inverse, 1.0)
     intercepts[used] = np.where(measured, level - mean * slopes[used], 0.0)
-    transform = _ByBatch(batches.codes, np.add, measured, (slopes.T, intercepts.T))
+    transform = ByBatch(batches.codes, np.add, measured, (slopes.T, intercepts.T))
     return table.viewed(transform), Labels(labels.classes, labels.codes, Rows(weights))

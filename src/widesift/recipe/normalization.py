@@ -6,6 +6,8 @@ import numpy as np
 
 from widesift._types import Floats, Index, Mask
 from widesift.matrix import Rows, RowTransform, Table
+from widesift.matrix.table import PAIRED
+from widesift.recipe.pairs import within_subjects
 from widesift.recipe.ranks import ranked, yardstick_features
 from widesift.recipe.references import stable_features
 
@@ -26,6 +28,7 @@ class Normalizer:
     fills_blanks: bool = False  # whether a blank cell adds its share to the library, and not zero
     references: Index = field(default_factory=lambda: np.zeros(0, np.intp))  # if any, only they are summed
     yardstick: Index | None = None  # the features among which "rank" places a value
+    is_paired: bool = False  # whether each subject's mean is then taken away
 
     @classmethod
     def learn(
@@ -39,11 +42,14 @@ class Normalizer:
         allowed: Mask | None = None,
     ) -> "Normalizer":
         """Under "library", `sized` is still to give `size`. References are among the `allowed`."""
+        plain = cls(method, measured, is_paired=PAIRED in table.metadata)
         if method == "rank":
-            return cls(method, measured, yardstick=yardstick_features(measured, rows))
+            return replace(plain, yardstick=yardstick_features(measured, rows))
         if method != "library":
-            return cls(method, measured, 1 / unit if method == "log" else 1.0)
-        whole = cls(method, measured, 1.0, _shares(table.matrix.moments([rows])[0].mean * measured), True)
+            return replace(plain, size=1 / unit if method == "log" else 1.0)
+        whole = replace(
+            plain, shares=_shares(table.matrix.moments([rows])[0].mean * measured), fills_blanks=True
+        )
         if not n_references:
             return whole
         shares = whole.shares if allowed is None else whole.shares * allowed
@@ -51,6 +57,10 @@ class Normalizer:
         return replace(
             whole, shares=_shares(shares * np.isin(np.arange(len(shares)), references)), references=references
         )
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.method == "none" and not self.is_paired
 
     @property
     def summed(self) -> Index:
@@ -65,7 +75,9 @@ class Normalizer:
     def formula(self) -> str:
         scaled = "x" if self.size == 1 else f"{self.size:.12g} * x"
         logs = {"log": f"ln(1 + {scaled})", "library": f"ln(1 + {scaled} / library)"}
-        return {"none": "x", "rank": "rank(x)", **logs}[self.method]
+        return {"none": "x", "rank": "rank(x)", **logs}[
+            self.method
+        ] + " - its subject's mean" * self.is_paired
 
     def libraries(self, table: Table) -> Floats | None:
         """Each sample's total, if the method divides by it; or for ranks, its sorted yardstick."""
@@ -108,10 +120,16 @@ class Normalizer:
 
     def apply(self, table: Table, features: Index | None = None, libraries: Floats | None = None) -> Table:
         """Normalise a table of all the features, or of only `features`. "library" needs the `libraries`."""
-        if self.method == "none":
+        if self.changes_nothing:
             return table
         which = self.measured if features is None else self.measured[features]
         self._refuse_categories(table, which)
+        scaled = self._scaled(table, which, libraries)
+        return within_subjects(scaled, which) if self.is_paired and table.shape[1] else scaled
+
+    def _scaled(self, table: Table, which: Mask, libraries: Floats | None) -> Table:
+        if self.method == "none":
+            return table
         if self.method == "rank" and libraries is not None:
             return ranked(table, which, libraries)
         divisors = np.ones(len(table)) if libraries is None else np.where(libraries > 0, libraries, np.inf)

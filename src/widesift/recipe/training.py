@@ -72,7 +72,7 @@ class Preparation:
         self.table, self.classes, self.folds, self.recipe, self.kind = table, classes, folds, recipe, kind
         self.measured = recipe.measured(table)
         self.weights, self.absences = self._penalty_weights(), self._absences()
-        self._screens: dict[bool, list[Screen | None]] = {}
+        self._screens: dict[str, list[Screen | None]] = {}
 
     def trainings(self, method: str = "none") -> list[Training]:
         """One for each fold, under the normalisation `method`. Only the first is fit for a final model."""
@@ -81,11 +81,16 @@ class Preparation:
         plain = Normalizer.learn(method, table, folds[0], self.measured, unit, recipe.n_references, allowed)
         libraries = plain.libraries(table)
         # A screen sees only the order of the values, which neither the log nor the common size changes.
-        if (libraries is not None) not in self._screens:
-            self._screens[libraries is not None] = self._screen(
-                table if libraries is None else plain.apply(table, libraries=libraries)
+        order = "as given" if libraries is None and not plain.is_paired else method
+        if order not in self._screens:
+            self._screens[order] = self._screen(
+                table
+                if order == "as given"
+                else plain.sized(libraries if plain.is_paired else None, folds[0], unit).apply(
+                    table, libraries=libraries
+                )
             )
-        screens = self._screens[libraries is not None]
+        screens = self._screens[order]
         source, read = table, np.arange(table.shape[1])
         if all(screens):  # one pass fetches what every fold has kept
             read = np.unique(np.concatenate([screen.kept for screen in screens if screen]))

@@ -22,7 +22,7 @@ NORMALIZED = {
 def preparation(estimator: Any) -> list[str]:
     """What the model does to the values, a sentence for each step."""
     normalizer = estimator.model_.normalizer
-    formula = f", as {normalizer.formula}" * (normalizer.method != "none")
+    formula = f", as {normalizer.formula}" * (not normalizer.changes_nothing)
     chosen = "; the kind of data and cross-validation chose this" * (estimator.normalize == "auto")
     steps = [
         f"Values were {NORMALIZED[normalizer.method]}{formula}{chosen}.",

@@ -31,6 +31,7 @@ FIELDS: dict[type, dict[str, str]] = {
         "prediction/library_allows_blanks": "fills_blanks",
         "prediction/library_references": "references",
         "prediction/ranked_among": "yardstick",
+        "prediction/within_subjects": "is_paired",
     },
     Fences: {"prediction/fenced": "features", "prediction/fences": "limits"},
     Coding: {
