@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
                     if method == "glmnet" and args.reuse and kept.exists():
                         result = json.loads(kept.read_text())
                     else:
-                        result = _measure(method, split)
+                        result = _measure(method, split, timed=not args.reuse)
                     if method == "glmnet":
                         kept.write_text(json.dumps(result))
                     rows.append({"set": name, "method": method, **result})
@@ -53,14 +53,14 @@ def run(args: argparse.Namespace) -> None:
     print(text)
 
 
-def _measure(method: str, split: real_sets.Split) -> dict[str, float]:
+def _measure(method: str, split: real_sets.Split, *, timed: bool) -> dict[str, float]:
     if method == "glmnet":
         peer = cv_glmnet(split.X, split.y, split.inner, split.test)
         seconds, size, probabilities = peer.seconds, peer.n_features, peer.probabilities
     else:
         times: list[float] = []
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            while len(times) < 2 and sum(times) < 1:  # a short first fit may have loaded kernels
+            for _ in range(2 if timed else 1):  # the first fit may compile or load kernels
                 start = time.perf_counter()
                 model = ws.SparseLDACV(split.inner_splits, select=method, n_jobs=1).fit(split.X, split.y)
                 times.append(time.perf_counter() - start)
