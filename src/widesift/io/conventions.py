@@ -37,7 +37,12 @@ NON_FEATURES = (
     ),  # nCounter
     NonFeature(_TAG, r"CMO3\d\d", r"feature.?types?", "multiplexing capture"),  # Cell Ranger
     NonFeature(_TAG, r"(?:HTO|hashtag)[ _.-]?(?:\d+|[A-Z])"),  # hashing antibodies
-    NonFeature(_CONTROL, "", r"feature.?types?", r"negative control \w+|\w+ codeword"),  # Xenium
+    NonFeature(
+        _CONTROL,
+        r"(?:NegControl(?:Probe|Codeword)|(?:Unassigned|Deprecated)Codeword)_\d+",
+        r"feature.?types?",
+        r"(?:negative|genomic) control(?: \w+)?|\w+ codeword",
+    ),  # Xenium
 )
 
 # PLINK's text files start with these, and go on with some of the pedigree's columns.
