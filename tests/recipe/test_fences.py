@@ -60,3 +60,13 @@ def test_rows_of_no_weight_set_no_fence():
     spoilt = np.where(weights[:, None] > 0, X, 1e4)
     first, second = (ws.SparseLDACV().fit(each, Y, sample_weight=weights).model_ for each in (X, spoilt))
     assert_array_equal(first.fences.limits, second.fences.limits)
+
+
+def test_a_marker_of_a_subgroup_is_not_capped():
+    X, new = np.random.default_rng(0).normal(8, 1, (2, 100, 200))
+    for j in range(7):
+        X[1 + 2 * j :: 14, j] += 12
+        new[1 + 2 * j :: 14, j] += 12
+    model = ws.SparseLDACV().fit(X, Y)
+    assert model.get_support()[:7].all() and model.outliers_.empty
+    assert model.score(new, Y) > 0.8

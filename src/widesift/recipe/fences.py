@@ -19,6 +19,8 @@ FAR_OUT = 3.0
 HARMFUL = 0.1
 # A feature that is mostly zero has no span to speak of.
 LEAST_FILLED = 0.25
+# More values than this beyond one fence are a subgroup of the samples, and not mistakes.
+MOST_MISTAKES = 3
 # Quartiles come from at most this many samples of a class.
 MOST_SAMPLES = 2_000
 
@@ -93,9 +95,11 @@ def _limits(block: Matrix, classes: Index, folds: Sequence[Rows]) -> Floats:
     for rows, span, own in zip(folds, _spans(block, classes, folds), out, strict=True):
         own[:2], part = _outer(*span), values[rows.selector]
         below, above = (part < own[0]) & (part != 0), (part > own[1]) & (part != 0)
-        for side, beyond, nearest in ((0, below, np.fmin), (1, above, np.fmax)):
+        for side, beyond, outermost in ((0, below, np.fmin), (1, above, np.fmax)):
             at = beyond.any(axis=0).nonzero()[0]
-            own[side, at], own[2, at] = nearest.reduce(np.where(beyond[:, at], np.nan, part[:, at])), 1
+            is_bad = beyond[:, at] & (beyond[:, at].sum(axis=0) <= MOST_MISTAKES)
+            own[side, at] = outermost.reduce(np.where(is_bad, np.nan, part[:, at]))
+            own[2, at] += is_bad.any(axis=0)
     return out
 
 
