@@ -115,9 +115,7 @@ def _carried(
 ) -> tuple[Model, Floats]:
     if len(table) < FEWEST_SAMPLES:
         raise ValueError(f"a cohort needs {FEWEST_SAMPLES} samples to be aligned, and this has {len(table)}")
-    samples = np.union1d(
-        Rows.everything(len(table)).spaced(MOST_SAMPLES), (known >= 0).nonzero()[0][:MOST_SAMPLES]
-    )
+    samples = np.union1d(_some_rows(table).index, (known >= 0).nonzero()[0][:MOST_SAMPLES])
     values = model.coding.apply(model.inputs(table)).values(samples).astype(np.float64)
     is_number = model.coding.level == -1
     movable = is_number & model.normalizer.measured[model.coding.features] & (COUNTED_ALLELE not in metadata)
@@ -132,10 +130,14 @@ def _carried(
     return moved(model, values[:, varies], movable[varies], known[samples], stated)
 
 
+def _some_rows(table: Table) -> Rows:
+    rows = Rows.everything(len(table))
+    return rows.subset(rows.spaced(MOST_SAMPLES))
+
+
 def _has_shares(model: Model, table: Table, shares: Floats) -> bool:
     """Whether the cohort's mean lies where those shares put it. Novelty misses a shift along an axis."""
-    rows = Rows.everything(len(table))
-    variates = model.predict(table, rows.subset(rows.spaced(MOST_SAMPLES))).variates
+    variates = model.predict(table, _some_rows(table)).variates
     gap = np.abs(variates.mean(axis=0) - shares @ model.centroids)
     return bool((gap <= HARMLESS_SHIFT + 2 / np.sqrt(len(variates))).all())
 
@@ -183,10 +185,7 @@ def _enough(model: Model, usable: Mask, table: Table) -> Mask:
 def _is_sound(estimator: Any, model: Model, table: Table, present: Mask) -> bool:
     if guards.short_library(model.normalizer, present) or estimator.batch(table).other_scale(present):
         return False
-    rows = Rows.everything(len(table))
-    distances = model.distances(
-        model.coding.apply(model.inputs(table)), rows.subset(rows.spaced(MOST_SAMPLES))
-    )
+    distances = model.distances(model.coding.apply(model.inputs(table)), _some_rows(table))
     return bool((distances > np.nan_to_num(model.radius, nan=USUAL_RADIUS)).mean() <= SOUND_SHARE)
 
 

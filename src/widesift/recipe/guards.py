@@ -140,12 +140,11 @@ class Batch:
     def blank_features(self) -> Index:
         """The selected features that are blank in every sample, when training makes that too unlikely."""
         model, reference, n = self.model, self.reference, len(self.raw)
-        if n == 1 or self.is_plain or not len(places := self.inputs.incomplete):
+        if n == 1 or self.is_plain or not len(model.coding):
             return np.zeros(0, np.intp)
-        shares = self.inputs.blanks(places).matrix.moments([Rows.everything(n)])[0].mean
-        rates = UNKNOWN_RATE if reference.blank_rates is None else reference.blank_rates[places]
+        rates = UNKNOWN_RATE if reference.blank_rates is None else reference.blank_rates
         is_unlikely = len(model.coding.inputs) * rates**n < BLANK_CHANCE
-        return np.asarray(model.coding.inputs[places[(shares == 1) & is_unlikely]])
+        return np.asarray(model.coding.inputs[~present_features(self.inputs) & is_unlikely])
 
     def blank_columns(self) -> str | None:
         if not len(blank := self.blank_features()):
